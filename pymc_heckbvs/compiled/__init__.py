@@ -1,0 +1,1 @@
+"""From PyTensor graphs and Python loops to cached machine code. No statistics lives here."""

@@ -1,0 +1,82 @@
+"""The decorators for compiled functions, and their disk cache.
+
+Every use of a Numba option or class that is not public is in this file.
+"""
+
+import contextlib
+import functools
+import hashlib
+import sys
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from typing import Any, cast
+
+import numba
+from numba.core.caching import CompileResultCacheImpl, FunctionCache
+
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"contract"}}
+_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True}
+
+
+def kernel[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that allocates nothing, so that threads share no reference counts."""
+    return cast(F, numba.njit(_nrt=False, **_INTERNAL)(function))
+
+
+def inlined[F: Callable[..., Any]](function: F) -> F:
+    """Compile a `kernel` that is merged into its callers."""
+    return cast(F, numba.njit(_nrt=False, forceinline=True, **_INTERNAL)(function))
+
+
+def allocating[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that creates arrays."""
+    return cast(F, numba.njit(_nrt=True, **_INTERNAL)(function))
+
+
+def entry_point[F: Callable[..., Any]](function: F) -> F:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
+        dispatcher._cache = _PackageCache(function)
+    return cast(F, dispatcher)
+
+
+def implements(stub: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Register a function of argument types that returns the `inlined` code for `stub`."""
+    options = {"_nrt": False, "forceinline": True, **_INTERNAL}
+    return cast(Any, numba.extending.overload(stub, jit_options=options, strict=False))
+
+
+@functools.cache
+def _fingerprint() -> str:
+    digest = hashlib.sha256(metadata.version("pytensor").encode())
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+@functools.cache
+def _announce_compilation() -> None:
+    print(
+        "pymc_heckbvs: compiling the likelihood and the search for this machine. "
+        "This takes under a minute; later runs reuse the code.",
+        file=sys.stderr,
+        flush=True,
+    )
+
+
+class _FingerprintedFiles(CompileResultCacheImpl):
+    # Numba watches one source file; the code also depends on its callees and on the graphs.
+    def get_filename_base(self, fullname: str, abiflags: str) -> str:
+        return str(super().get_filename_base(f"{fullname}-{_fingerprint()}", abiflags))
+
+
+class _PackageCache(FunctionCache):
+    _impl_class = _FingerprintedFiles
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        compiled = super().load_overload(sig, target_context)
+        if compiled is None:
+            _announce_compilation()
+        return compiled

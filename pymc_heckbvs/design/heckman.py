@@ -1,0 +1,64 @@
+"""The two equations of a Heckman model, each built on its own rows."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.design import formulas
+from pymc_heckbvs.design.equation import Equation, Term, build_terms
+from pymc_heckbvs.design.response import Response, observed_outcomes, selected_rows
+from pymc_heckbvs.design.table import as_table
+from pymc_heckbvs.errors import InputError
+
+
+@dataclass(frozen=True)
+class Design:
+    """The selection terms cover all rows; the outcome terms and `y` only the selected."""
+
+    outcome: Equation
+    selection: Equation
+    selected: Mask
+    y: Floats
+    y_scale: float
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return self.outcome.terms + self.selection.terms
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.selected)
+
+    @property
+    def n_selected(self) -> int:
+        return len(self.y)
+
+
+def build_design(outcome: str, selection: str, data: Any) -> Design:
+    table = as_table(data)
+    outcome_sides, selection_sides = formulas.split(outcome, "outcome"), formulas.split(selection, "selection")
+    if not outcome_sides.left:
+        raise InputError(f"The outcome formula needs the outcome left of ~, as in 'y ~ {outcome_sides.right}'.")
+    response = Response(outcome_sides.left, table)
+    indicator = Response(selection_sides.left, table) if selection_sides.left else None
+    reserved = set(response.columns + (indicator.columns if indicator else []))
+    selected = selected_rows(indicator, response)
+    y = observed_outcomes(response, selected)
+
+    def equation(name: str, text: str, right: str, rows: Mask, forbidden: set[str]) -> Equation:
+        parsed = formulas.parse(right, table.columns, reserved)
+        for column in forbidden.intersection(":".join(f.expr for f in term.factors) for term in parsed):
+            raise InputError(f"{column!r} is on the left of a formula, so it cannot be a {name} covariate.")
+        return Equation(text.strip(), build_terms(name, parsed, table, rows))
+
+    responses = {response.name, indicator.name if indicator else response.name}
+    y_scale = float(y.std(ddof=1))
+    return Design(
+        outcome=equation("outcome", outcome, outcome_sides.right, selected, {response.name}),
+        selection=equation("selection", selection, selection_sides.right, np.ones_like(selected), responses),
+        selected=selected,
+        y=(y - y.mean()) / y_scale,
+        y_scale=y_scale,
+    )

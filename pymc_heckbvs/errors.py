@@ -1,0 +1,40 @@
+"""What the package raises and warns with."""
+
+import difflib
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """The data, a formula or an option cannot be used. The message says why."""
+
+
+class ScoringError(ArithmeticError):
+    """A marginal likelihood could not be computed."""
+
+
+class SearchWarning(UserWarning):
+    """A search ended short of the accuracy asked for, or could not score some models."""
+
+
+def nearest(name: str, known: Iterable[object]) -> str:
+    """Return a sentence that suggests the known name most like `name`, if there is one."""
+    by_lower_case = {str(other).lower(): other for other in known}
+    matches = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
+    return f" Did you mean {by_lower_case[matches[0]]!r}?" if matches else ""
+
+
+def require_choice(option: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{option} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def require_between(option: str, value: float, low: float = 0, high: float = float("inf")) -> None:
+    if not (isinstance(value, Real) and low < value < high):
+        bounds = f"above {low:g}" if high == float("inf") else f"between {low:g} and {high:g}"
+        raise InputError(f"{option} must be a number {bounds}, not {value!r}.")
+
+
+def require_count(option: str, value: int, least: int = 1) -> None:
+    if not (isinstance(value, Integral) and value >= least):
+        raise InputError(f"{option} must be a whole number of at least {least}, not {value!r}.")

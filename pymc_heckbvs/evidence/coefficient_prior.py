@@ -1,0 +1,47 @@
+"""Which columns a model has, and the normal part of their prior."""
+
+import math
+from typing import NamedTuple
+
+from pymc_heckbvs.arrays import Floats, Indices, Mask
+from pymc_heckbvs.compiled.jit import kernel
+from pymc_heckbvs.evidence.gaussian import log_determinant, take_block
+
+COLLINEAR = 1e-10  # share of a column's variance that the others must leave unexplained
+
+
+class ColumnPrior(NamedTuple):
+    term: Indices  # the term that each column belongs to; -1 if it is in every model
+    mean_products: Floats  # XᵀX / rows, within each equation
+    precision: Floats  # zero for τ, the last column
+    dispersion: Floats  # the MOM prior's g; zero for a column with no MOM factor
+
+
+@kernel
+def list_columns(prior: ColumnPrior, model: Mask, columns: Indices) -> int:
+    """Write the model's columns to the front of `columns`, and return their number."""
+    size = 0
+    for column in range(len(prior.term)):
+        if prior.term[column] < 0 or model[prior.term[column]]:
+            columns[size] = column
+            size += 1
+    return size
+
+
+@kernel
+def term_start(prior: ColumnPrior, columns: Indices, last: int) -> int:
+    """Return the position in `columns` at which the term that ends at `last` begins."""
+    first, term = last, prior.term[columns[last]]
+    while term >= 0 and prior.term[columns[first - 1]] == term:
+        first -= 1
+    return first
+
+
+@kernel
+def log_prior_constant(prior: ColumnPrior, columns: Indices, size: int, work: Floats) -> float:
+    """Return half the log determinant of the prior precision; minus infinity if singular."""
+    take_block(prior.mean_products, columns, size - 1, work)
+    if log_determinant(work, size - 1, COLLINEAR) == -math.inf:
+        return -math.inf
+    take_block(prior.precision, columns, size - 1, work)
+    return 0.5 * log_determinant(work, size - 1, 0.0)

@@ -1,0 +1,185 @@
+"""A quadratic expansion of one model's log posterior, under the normal part of its prior.
+
+The rows' derivatives come from the family's graph; this file is the chain rule
+through the design matrix.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Floats, Indices, Mask
+from pymc_heckbvs.compiled.derivatives import with_derivatives
+from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
+from pymc_heckbvs.compiled.lanes import LaneArray, as_lanes, broadcast, lane_sum, zero_lanes
+from pymc_heckbvs.evidence.coefficient_prior import list_columns, log_prior_constant
+from pymc_heckbvs.evidence.problem import Problem
+from pymc_heckbvs.evidence.products import Span, add_cross_products, add_products, combine, row_covariances
+from pymc_heckbvs.evidence.sites import Pair, Symmetric, cavity, matched_site, shifted, taylor_site
+
+TAYLOR = 0.0  # the `rate` that asks for Taylor expansions instead of matched moments
+RUN = 64  # lanes in a run, whose columns then stay in the cache
+# Rows of the scratch array. Equation e is at offset e, and the pair (e, f) at e + f.
+_MEAN, _COVARIANCE, _GRADIENT, _CURVATURE, _Z_CROSS, _SCRATCH_ROWS = 0, 2, 5, 7, 10, 12
+
+_jacobian = with_derivatives("families.normal.jacobian", variables=1)
+_nuisance_prior = with_derivatives("priors.densities.nuisance", variables=2)
+
+
+class Quadratic(NamedTuple):
+    """A gradient and a negated Hessian in the parameters of `columns`, followed by z."""
+
+    columns: Indices
+    outcome_start: int
+    gradient: Floats
+    curvature: Floats
+
+
+class Fit(NamedTuple):
+    """Working memory for one model."""
+
+    quadratic: Quadratic
+    log_constant: float
+    most_leverage: float
+    point: Floats
+    covariance: Floats
+    sites: LaneArray  # for each row: its site's gradient at zero, then its curvature
+    scratch: LaneArray
+
+
+@allocating
+def new_quadratic(problem: Problem, columns: Indices) -> Quadratic:
+    size, outcome_start = len(columns), 0
+    while columns[outcome_start] != problem.outcome_start:
+        outcome_start += 1
+    return Quadratic(columns, outcome_start, np.zeros(size + 1), np.zeros((size + 1, size + 1)))
+
+
+@allocating
+def new_fit(problem: Problem, model: Mask) -> Fit:
+    """Start with no effects and τ = 1."""
+    columns = np.empty(len(problem.columns), dtype=np.int64)
+    size = list_columns(problem.prior, model, columns)
+    point, covariance = np.zeros(size), np.zeros((size + 1, size + 1))
+    point[-1] = 1.0
+    log_constant = problem.log_constant + log_prior_constant(problem.prior, columns, size, covariance)
+    sites, scratch = zero_lanes(problem.columns.shape[1], 5), zero_lanes(_SCRATCH_ROWS, RUN)
+    # The MOM factors widen the posterior, so a row could seem to supply more than all its precision.
+    most_leverage = 0.9 if problem.prior.dispersion.max() > 0.0 else math.inf
+    return Fit(new_quadratic(problem, columns[:size]), log_constant, most_leverage, point, covariance, sites, scratch)
+
+
+@inlined
+def span_of(quadratic: Quadratic, equation: int) -> Span:
+    return (quadratic.outcome_start, len(quadratic.columns)) if equation else (0, quadratic.outcome_start)
+
+
+@inlined
+def run_from(problem: Problem, start: int) -> tuple[int, bool]:
+    """Return where the run of lanes from `start` stops, and whether its rows are selected."""
+    is_selected = start < problem.selected_lanes
+    return min(start + RUN, problem.selected_lanes if is_selected else problem.columns.shape[1]), is_selected
+
+
+@kernel
+def predict(data: LaneArray, fit: Fit, lanes: Span, equations: int, with_covariance: bool) -> None:
+    """Compute each row's index and residual and, if asked, their posterior covariance."""
+    own, scratch = fit.quadratic, fit.scratch
+    for e in range(2):
+        span = span_of(own, e) if e < equations else (0, 0)
+        combine(data, own.columns, span, fit.point, lanes, scratch[_MEAN + e])
+        for f in range(e + 1):
+            left = span if with_covariance else (0, 0)
+            row_covariances(data, own.columns, left, span_of(own, f), fit.covariance, lanes, scratch[_COVARIANCE + e + f])
+
+
+@inlined
+def row_state(sites: LaneArray, rows: LaneArray, i: int) -> tuple[Pair, Symmetric, tuple[Pair, Symmetric]]:
+    """Return what `predict` found for lane `i` of a run, and its site's gradient and curvature."""
+    mean = rows[_MEAN, i], rows[_MEAN + 1, i]
+    covariance = rows[_COVARIANCE, i], rows[_COVARIANCE + 1, i], rows[_COVARIANCE + 2, i]
+    curvature = sites[i, 2], sites[i, 3], sites[i, 4]
+    return mean, covariance, (shifted((sites[i, 0], sites[i, 1]), -1.0, curvature, mean), curvature)
+
+
+@kernel
+def _update_sites(
+    present: LaneArray, fit: Fit, start: int, is_selected: bool, z: float, rate: float
+) -> tuple[float, float, float]:
+    """Renew a run of sites. Return the sums of their values, z slopes and z curvatures."""
+    value = z_slope = z_curvature = broadcast(0.0)
+    sites, rows = fit.sites[start:], fit.scratch
+    for i in range(len(present)):
+        mean, spread, old = row_state(sites, rows, i)
+        centre = mean
+        if rate != TAYLOR:
+            centre, spread = cavity(mean, spread, old, fit.most_leverage)
+        site = taylor_site(is_selected, centre, z, spread)
+        if rate != TAYLOR:
+            offset = centre[0] - mean[0], centre[1] - mean[1]
+            site = matched_site(site, offset, spread, old, rate)
+        sites[i, 0], sites[i, 1] = shifted(site.gradient, 1.0, site.curvature, mean)
+        sites[i, 2], sites[i, 3], sites[i, 4] = site.curvature
+        rows[_GRADIENT, i], rows[_GRADIENT + 1, i] = site.gradient
+        rows[_CURVATURE, i], rows[_CURVATURE + 1, i], rows[_CURVATURE + 2, i] = site.curvature
+        rows[_Z_CROSS, i], rows[_Z_CROSS + 1, i] = site.z_cross
+        value += present[i] * site.value
+        z_slope += present[i] * site.z_slope
+        z_curvature += present[i] * site.z_curvature
+    return lane_sum(value), lane_sum(z_slope), lane_sum(z_curvature)
+
+
+@kernel
+def _accumulate(data: LaneArray, rows: LaneArray, lanes: Span, equations: int, into: Quadratic) -> None:
+    for e in range(equations):
+        span = span_of(into, e)
+        add_products(data, into.columns, span, rows[_GRADIENT + e], lanes, into.gradient)
+        add_products(data, into.columns, span, rows[_Z_CROSS + e], lanes, into.curvature[-1])
+        for f in range(e + 1):
+            add_cross_products(data, into.columns, span, span_of(into, f), rows[_CURVATURE + e + f], lanes, into.curvature)
+
+
+@kernel
+def _start_from_prior(problem: Problem, fit: Fit, z: float, into: Quadratic) -> float:
+    """Set `into` to the terms that involve no row, and return their value."""
+    precision, own, size = problem.prior.precision, fit.quadratic.columns, len(into.columns)
+    value = 0.0
+    for i in range(size):
+        row = precision[into.columns[i]]
+        into.gradient[i], into.curvature[size, i] = 0.0, 0.0
+        for j in range(len(own)):
+            into.gradient[i] -= row[own[j]] * fit.point[j]
+        for j in range(i + 1):
+            into.curvature[i, j] = row[into.columns[j]]
+    for i in range(len(own)):
+        for j in range(len(own)):
+            value -= 0.5 * fit.point[i] * precision[own[i], own[j]] * fit.point[j]
+
+    jacobian, (jacobian_slope,), ((jacobian_bend,),) = _jacobian(fit.point[-1], problem.n_selected)
+    prior, slopes, ((tau_bend,), (_, z_bend)) = _nuisance_prior(fit.point[-1], z, *problem.nuisance_prior)
+    into.gradient[size - 1], into.gradient[size] = jacobian_slope + slopes[0], slopes[1]
+    into.curvature[size - 1, size - 1], into.curvature[size, size] = -jacobian_bend - tau_bend, -z_bend
+    return value + jacobian + prior
+
+
+@kernel
+def expand(problem: Problem, fit: Fit, z: float, rate: float, into: Quadratic) -> float:
+    """Renew the sites at `fit.point`, sum them into a quadratic, and return its value there.
+
+    `into` is usually the fit's own quadratic, but may have more columns.
+    """
+    data = as_lanes(problem.columns)
+    value, start = _start_from_prior(problem, fit, z, into), 0
+    while start < data.shape[1]:
+        stop, is_selected = run_from(problem, start)
+        equations = 2 if is_selected else 1
+        predict(data, fit, (start, stop), equations, rate != TAYLOR)
+        present = data[0][start:stop]  # the intercept, which is zero in the padding
+        rows, z_slope, z_curvature = _update_sites(present, fit, start, is_selected, z, rate)
+        _accumulate(data, fit.scratch, (start, stop), equations, into)
+        value += rows
+        into.gradient[-1] += z_slope
+        into.curvature[-1, -1] += z_curvature
+        start = stop
+    return value

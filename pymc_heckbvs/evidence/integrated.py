@@ -1,0 +1,123 @@
+"""The default marginal likelihood: p(data, z) integrated over every mode of z = atanh ρ."""
+
+import math
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel
+from pymc_heckbvs.evidence.conditional import Node, matched_node, move
+from pymc_heckbvs.evidence.expansion import Fit, Quadratic, expand, new_fit, new_quadratic
+from pymc_heckbvs.evidence.problem import Problem
+from pymc_heckbvs.evidence.quadrature import add_masses, least_certain_interval
+from pymc_heckbvs.evidence.scan import MAX_Z, NEGLIGIBLE, laplace_node_near, scan
+from pymc_heckbvs.evidence.skewness import skewness_correction
+
+_TOLERANCE = 0.01
+_TAIL = 6.0  # fall in log density at which a walk ends
+_STEP = 1.5  # in standard deviations of z
+_INTERPOLATION_ERROR = 0.005
+_MAX_REFINEMENTS = 20
+
+
+@kernel
+def _step_length(z: float, curvature: float) -> float:
+    longest = 0.35 + 0.12 * abs(z)
+    return _STEP / math.sqrt(max(curvature, (_STEP / longest) ** 2))
+
+
+@allocating
+def _node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -> Node:
+    """Continue from a neighbouring node, with less care the less mass there is."""
+    slack = math.exp(min(0.5 * max(best - start.log_density, 0.0), 3.0))
+    move(fit.point, start.mean, z - start.z, start.drift)
+    node = matched_node(problem, fit, z, _TOLERANCE * slack)
+    skewness = start.skewness if abs(start.skewness) < 0.005 * slack else skewness_correction(problem, fit, z)
+    return Node(z, node.log_density + skewness, node.slope, node.curvature, node.mean, node.drift, skewness)
+
+
+@allocating
+def _fresh_node(problem: Problem, fit: Fit, start: Node, z: float) -> Node:
+    """Start from Laplace's sites, when those in `fit` belong to a distant node."""
+    return _node_near(problem, fit, laplace_node_near(problem, fit, start, z), z, -math.inf)
+
+
+@allocating
+def _refine(problem: Problem, fit: Fit, nodes: list[Node], best: float) -> None:
+    for _ in range(_MAX_REFINEMENTS):
+        i, error = least_certain_interval(nodes, best)
+        if not error > _INTERPOLATION_ERROR:
+            break
+        nodes.insert(i + 1, _fresh_node(problem, fit, nodes[i], 0.5 * (nodes[i].z + nodes[i + 1].z)))
+
+
+@allocating
+def _walk(problem: Problem, fit: Fit, nodes: list[Node], limit: float, best: float) -> float:
+    """Extend `nodes` from its last towards `limit` until the density is spent. Return the highest."""
+    curvature = nodes[-1].curvature
+    while nodes[-1].z != limit:
+        last = nodes[-1]
+        length = _step_length(last.z, curvature)
+        z = limit if abs(limit - last.z) < 1.3 * length else last.z + math.copysign(length, limit - last.z)
+        node = _node_near(problem, fit, last, z, best)
+        nodes.append(node)
+        best = max(best, node.log_density)
+        if not node.log_density > min(best - _TAIL, last.log_density):
+            break
+        if len(nodes) > 2:
+            curvature = _curvature(nodes[-3], last, node)
+    return best
+
+
+@kernel
+def _curvature(a: Node, b: Node, c: Node) -> float:
+    first, second = (b.log_density - a.log_density) / (b.z - a.z), (c.log_density - b.log_density) / (c.z - b.z)
+    return abs(2.0 * (second - first) / (c.z - a.z))
+
+
+@allocating
+def _peaks(nodes: list[Node]) -> list[Node]:
+    """Return the locally highest nodes, highest first."""
+    peaks = nodes[:0]
+    for i, node in enumerate(nodes):
+        if not (node.log_density < nodes[max(i - 1, 0)].log_density or node.log_density < nodes[min(i + 1, len(nodes) - 1)].log_density):
+            rank = 0
+            while rank < len(peaks) and peaks[rank].log_density > node.log_density:
+                rank += 1
+            peaks.insert(rank, node)
+    return peaks
+
+
+@allocating
+def _posterior_of_z(problem: Problem, fit: Fit, coarse: list[Node]) -> list[tuple[float, float]]:
+    """Return pairs (z, log mass), from a fine walk down both sides of each peak."""
+    masses, covered = [(0.0, 0.0)][:0], [(0.0, 0.0)][:0]
+    peaks, best = _peaks(coarse), -math.inf
+    for peak in peaks:
+        low, high = -MAX_Z, MAX_Z
+        for start, stop in covered:
+            low, high = max(low, stop) if start <= peak.z else low, min(high, start) if stop >= peak.z else high
+        if low >= high or peak.log_density < peaks[0].log_density - NEGLIGIBLE:
+            continue
+        nodes = [_fresh_node(problem, fit, peak, peak.z)]
+        best = max(best, nodes[0].log_density)
+        twin = Fit(fit.quadratic, fit.log_constant, fit.most_leverage, fit.point, fit.covariance.copy(), fit.sites.copy(), fit.scratch)
+        best = _walk(problem, fit, nodes, low, best)
+        nodes.reverse()
+        best = _walk(problem, twin, nodes, high, best)
+        _refine(problem, fit, nodes, best)
+        covered.append((nodes[0].z, nodes[-1].z))
+        add_masses(nodes, masses)
+    return masses
+
+
+@entry_point
+def integrate(problem: Problem, model: Mask) -> Floats:
+    fit = new_fit(problem, model)
+    if fit.log_constant == -math.inf:
+        return np.zeros((0, 2))
+    masses = _posterior_of_z(problem, fit, scan(problem, fit))
+    out = np.empty((len(masses), 2))
+    for i in range(len(masses)):
+        out[i, 0], out[i, 1] = masses[i]
+    return out

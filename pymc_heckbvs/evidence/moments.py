@@ -1,0 +1,141 @@
+"""The mean of the MOM prior's factors under a normal distribution.
+
+The MOM posterior has a mode on each side of zero for every weak coefficient.
+Its mass over all of them is the mass under the prior's normal part times this mean.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Floats, Indices
+from pymc_heckbvs.compiled.derivatives import with_derivatives
+from pymc_heckbvs.compiled.jit import allocating, kernel
+from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior, term_start
+from pymc_heckbvs.evidence.gaussian import add_outer, entry
+
+_WINDOW = 8  # the exact mean of k squares takes 3**k steps
+_WEAK = 9.0  # squared t statistic below which a factor makes the posterior far from normal
+_UNCOUPLED = 0.002  # share of a coefficient's mean square that another must explain to matter
+
+_moment_factor = with_derivatives("priors.densities.moment_factor", variables=1)
+
+
+@kernel
+def absorb_factor(
+    mean: Any, covariance: Any, size: int, term: tuple[int, int], dispersion: float, work: Any
+) -> Any:
+    """Multiply N(mean, covariance) by one term's factor, and return the log of its mass.
+
+    The first `size` coordinates are given the product's mean and covariance.
+    """
+    first, width = term[0], term[1] - term[0]
+    mean_square = 0.0
+    for k in range(first, first + width):
+        mean_square += (mean[k] * mean[k] + covariance[k, k]) / width
+    # The factor is linear in the mean square, so its own graph gives its expectation.
+    log_mass, (slope,), ((bend,),) = _moment_factor(mean_square, dispersion)
+
+    pull = work[width]
+    for i in range(size):
+        pull[i] = 0.0
+        for k in range(width):
+            work[k, i] = entry(covariance, first + k, i)
+            pull[i] += work[k, i] * mean[first + k] * (2.0 / width)
+    if width == 1:
+        add_outer(covariance, size, 2.0 * slope + 4.0 * bend * mean[first] * mean[first], work[0])
+    else:
+        add_outer(covariance, size, bend, pull)
+        for k in range(width):
+            add_outer(covariance, size, slope * (2.0 / width), work[k])
+    for i in range(size):
+        mean[i] += slope * pull[i]
+    return log_mass
+
+
+@allocating
+def mean_of_squares(mean: Floats, covariance: Floats, chosen: Indices) -> float:
+    """Return E[∏ x²] over the `chosen` coordinates exactly, by Stein's recursion.
+
+    The table holds the moment for every choice of powers 0, 1, 2, read as base-3 digits.
+    """
+    moments, powers = np.ones(3 ** len(chosen)), np.zeros(len(chosen), dtype=np.int64)
+    for code in range(1, len(moments)):
+        j, place = 0, 1
+        while powers[j] == 2:
+            powers[j], j, place = 0, j + 1, 3 * place
+        lower = code - place
+        total = mean[chosen[j]] * moments[lower]
+        for i in range(j, len(chosen)):
+            if powers[i]:
+                total += powers[i] * entry(covariance, chosen[i], chosen[j]) * moments[lower - place]
+            place *= 3
+        powers[j] += 1
+        moments[code] = total
+    return float(moments[-1])
+
+
+@kernel
+def _strongest(mean: Floats, covariance: Floats, terms: Indices) -> tuple[int, float]:
+    """Return the term whose factor bends the distribution least, and its squared t statistic."""
+    best, best_strength = 0, -1.0
+    for k in range(len(terms)):
+        signal = noise = 0.0
+        for i in range(terms[k, 0], terms[k, 1]):
+            signal, noise = signal + mean[i] ** 2, noise + covariance[i, i]
+        strength = signal / noise + (_WEAK if terms[k, 1] - terms[k, 0] > 1 else 0.0)
+        if strength > best_strength:
+            best, best_strength = k, strength
+    return best, best_strength
+
+
+@allocating
+def _window(mean: Floats, covariance: Floats, centre: int, others: Indices) -> Indices:
+    """Return `centre`, then those of the single-column terms `others` most tied to it."""
+    window, coupling = np.empty(_WINDOW, dtype=np.int64), np.empty(len(others))
+    for k in range(len(others)):
+        i = others[k, 0]
+        explained = entry(covariance, i, centre) ** 2 / covariance[centre, centre]
+        coupling[k] = explained / (mean[i] ** 2 + covariance[i, i])
+    window[0], size = centre, 1
+    while size < min(_WINDOW, len(others) + 1) and coupling.max() > _UNCOUPLED:
+        k = coupling.argmax()
+        window[size], coupling[k], size = others[k, 0], 0.0, size + 1
+    return window[:size]
+
+
+@allocating
+def _terms_with_factors(prior: ColumnPrior, columns: Indices) -> Indices:
+    """Return the start and stop of each term's positions in `columns`."""
+    terms, count, stop = np.empty((len(columns), 2), dtype=np.int64), 0, len(columns)
+    while stop > 0:
+        start = term_start(prior, columns, stop - 1)
+        if prior.dispersion[columns[start]] > 0.0:
+            terms[count, 0], terms[count, 1], count = start, stop, count + 1
+        stop = start
+    return terms[:count]
+
+
+@allocating
+def absorb_factors(prior: ColumnPrior, columns: Indices, mean: Floats, covariance: Floats, careful: bool) -> float:
+    """Turn the mean and covariance into the MOM posterior's. Return the factors' log mean.
+
+    Factors are absorbed one at a time, strongest first, so the order of terms does not
+    matter. A weak coefficient leaves two modes, which a normal distribution renders
+    poorly; if `careful`, what that costs its neighbours' factors is put back.
+    """
+    terms, work = _terms_with_factors(prior, columns), np.empty((len(columns), len(columns)))
+    total = 0.0
+    while len(terms):
+        k, strength = _strongest(mean, covariance, terms)
+        start, stop = terms[k, 0], terms[k, 1]
+        terms[k, 0], terms[k, 1] = terms[-1, 0], terms[-1, 1]
+        terms = terms[:-1]
+        window = _window(mean, covariance, start, terms) if careful and strength < _WEAK else columns[:0]
+        if len(window) > 2:
+            total += math.log(mean_of_squares(mean, covariance, window) / mean_of_squares(mean, covariance, window[:1]))
+        total += absorb_factor(mean, covariance, len(columns), (start, stop), prior.dispersion[columns[start]], work)
+        if len(window) > 2:
+            total -= math.log(mean_of_squares(mean, covariance, window[1:]))
+    return total

@@ -1,0 +1,94 @@
+"""The data and priors of all candidate models, laid out for compiled code.
+
+There is one column for each parameter but ρ, in the order (α₀, α, θ₀, θ, τ). The
+outcome's are (−1, −x, y), so that they combine to the residual τy − θ₀ − xᵀθ.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from pymc_heckbvs.arrays import Floats, Indices
+from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros
+from pymc_heckbvs.design import Design
+from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior
+from pymc_heckbvs.priors import MOMPrior, Priors
+from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
+
+STRIDE = 4  # lanes that the loops over rows take at a time
+
+
+class Problem(NamedTuple):
+    columns: Floats  # (column, lanes, WIDTH): selected rows, then the others, each padded with zeros
+    selected_lanes: int
+    n_selected: float
+    outcome_start: int
+    prior: ColumnPrior
+    nuisance_prior: tuple[float, float, float, float]
+    log_constant: float
+
+
+def lay_out(design: Design, priors: Priors) -> Problem:
+    columns, selected_lanes = _columns(design)
+    term = _term_of_column(design)
+    outcome_start = int(np.flatnonzero(term < 0)[1])
+    log_constant = (
+        priors.scale.log_constant
+        + priors.rho.log_constant
+        + math.log(2 * math.pi) / 2  # from integrating τ; the coefficients' priors cancel theirs
+        - design.n_selected * math.log(design.y_scale)
+    )
+    return Problem(
+        columns=columns,
+        selected_lanes=selected_lanes,
+        n_selected=float(design.n_selected),
+        outcome_start=outcome_start,
+        prior=_column_prior(columns.reshape(len(term), -1), term, outcome_start, design, priors),
+        nuisance_prior=(float(priors.scale.shape), float(priors.scale.rate), float(priors.rho.a), float(priors.rho.b)),
+        log_constant=log_constant,
+    )
+
+
+def _term_of_column(design: Design) -> Indices:
+    def columns_of(equation: str) -> list[int]:
+        return [j for j, term in enumerate(design.terms) if term.equation == equation for _ in term.values]
+
+    return np.array([-1, *columns_of("selection"), -1, *columns_of("outcome"), -1], dtype=np.int64)
+
+
+def _columns(design: Design) -> tuple[Floats, int]:
+    def lanes_for(rows: int) -> int:
+        return STRIDE * math.ceil(rows / (STRIDE * WIDTH))
+
+    selection = [np.ones(design.n_rows), *(column for term in design.selection.terms for column in term.values)]
+    outcome = [np.ones(design.n_selected), *(column for term in design.outcome.terms for column in term.values)]
+    n_unselected, selected_lanes = design.n_rows - design.n_selected, lanes_for(design.n_selected)
+    columns = aligned_zeros(len(selection) + len(outcome) + 1, selected_lanes + lanes_for(n_unselected))
+    flat = columns.reshape(len(columns), -1)
+    seen, unseen = flat[:, : design.n_selected], flat[:, selected_lanes * WIDTH :][:, :n_unselected]
+    selected, unselected = np.flatnonzero(design.selected), np.flatnonzero(~design.selected)
+    for j, column in enumerate(selection):
+        seen[j], unseen[j] = column[selected], column[unselected]
+    for j, column in enumerate(outcome, start=len(selection)):
+        seen[j] = -column
+    seen[-1] = design.y
+    return columns, selected_lanes
+
+
+def _column_prior(flat: Floats, term: Indices, outcome_start: int, design: Design, priors: Priors) -> ColumnPrior:
+    prior, intercept = priors.coefficients, INTERCEPT_SD**-2
+    w, x = flat[1:outcome_start], flat[outcome_start + 1 : -1, : design.n_selected]
+    w_products, x_products = w @ w.T / design.n_rows, x @ x.T / design.n_selected
+    dispersion = np.zeros(len(term))
+    if isinstance(prior, MOMPrior):
+        dispersion[term >= 0] = [prior.dispersion(design.terms[j].equation) for j in term[term >= 0]]
+    return ColumnPrior(
+        term=term,
+        mean_products=block_diag(1.0, w_products, 1.0, x_products, 1.0),
+        precision=block_diag(
+            intercept, prior.precision("selection", w_products), intercept, prior.precision("outcome", x_products), 0.0
+        ),
+        dispersion=dispersion,
+    )

@@ -1,0 +1,89 @@
+"""The mass that expectation propagation misses because rows are skewed in the same direction.
+
+This is the leading term of the cumulant expansion of Opper, Paquet and Winther (2013):
+the sum over pairs of rows of cᵢ cⱼ Cov(sᵢ, sⱼ)³ / 6, where cᵢ sᵢ³ / 6 is the cubic that
+row i's site misses. With the parameters whitened, that is the squared length of one
+tensor, so the cost is linear in the rows.
+"""
+
+import math
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Floats
+from pymc_heckbvs.compiled.jit import allocating, kernel
+from pymc_heckbvs.compiled.lanes import LaneArray, as_lanes, broadcast, lane_sum, zero_lanes
+from pymc_heckbvs.evidence.expansion import RUN, Fit, predict, row_state, run_from, span_of
+from pymc_heckbvs.evidence.gaussian import log_determinant
+from pymc_heckbvs.evidence.problem import Problem
+from pymc_heckbvs.evidence.products import add_cross_products, combine
+from pymc_heckbvs.evidence.sites import cavity, quadratic_form, skew
+
+SMALL = 0.002
+
+
+@allocating
+def skewness_correction(problem: Problem, fit: Fit, z: float) -> float:
+    """Return what to add to the log mass of a converged fit."""
+    cubics = zero_lanes(3, problem.columns.shape[1])  # each row's c, then its direction
+    sizes, squares = _find_cubics(problem, fit, z, cubics)
+    if sizes**2 / 12 < SMALL:  # what it would be if all rows were perfectly correlated
+        return 0.0
+    root = fit.covariance.copy()
+    log_determinant(root, len(fit.point), 0.0)
+    whitened = zero_lanes(len(fit.point), problem.columns.shape[1])
+    _whiten(problem, fit, root, cubics, whitened)
+    return (_squared_tensor_length(whitened, cubics[0], fit.scratch[0]) - squares) / 12
+
+
+@kernel
+def _find_cubics(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> tuple[float, float]:
+    """Return the sums of the rows' absolute skewnesses and of their squares."""
+    data, start = as_lanes(problem.columns), 0
+    sizes = squares = broadcast(0.0)
+    while start < data.shape[1]:
+        stop, is_selected = run_from(problem, start)
+        predict(data, fit, (start, stop), 2 if is_selected else 1, np.bool_(True))
+        for lane in range(start, stop):
+            mean, covariance, site = row_state(fit.sites[start:], fit.scratch, lane - start)
+            centre, spread = cavity(mean, covariance, site, fit.most_leverage)
+            third, direction = skew(is_selected, centre, z, spread, site[1])
+            cubics[0, lane], (cubics[1, lane], cubics[2, lane]) = third, direction
+            variance = abs(quadratic_form(covariance, direction))
+            skewness = abs(third) * variance * math.sqrt(variance)
+            sizes, squares = sizes + skewness, squares + skewness * skewness
+        start = stop
+    return lane_sum(sizes), lane_sum(squares)
+
+
+@kernel
+def _whiten(problem: Problem, fit: Fit, root: Floats, cubics: LaneArray, whitened: LaneArray) -> None:
+    """Give each row coordinates whose inner products are Cov(sᵢ, sⱼ)."""
+    data, part = as_lanes(problem.columns), fit.scratch[0]
+    for start in range(0, data.shape[1], RUN):
+        stop = min(start + RUN, data.shape[1])
+        for k in range(len(whitened)):
+            for equation in range(2):
+                first, last = span_of(fit.quadratic, equation)
+                combine(data, fit.quadratic.columns, (first, min(last, k + 1)), root[k], (start, stop), part)
+                scale = 1.0 / math.sqrt(root[k, k])
+                for lane in range(start, stop):
+                    whitened[k, lane] += scale * cubics[1 + equation, lane] * part[lane - start]
+
+
+@allocating
+def _squared_tensor_length(whitened: LaneArray, third: LaneArray, weights: LaneArray) -> float:
+    """Return ‖Σ c e⊗e⊗e‖² over rows e, taking the distinct entries one slice at a time."""
+    columns, total = np.arange(len(whitened)), 0.0
+    for k in range(len(whitened)):
+        entries, span = np.zeros((k + 1, k + 1)), (np.int64(0), k + 1)
+        for start in range(0, len(third), RUN):
+            stop = min(start + RUN, len(third))
+            for lane in range(start, stop):
+                weights[lane - start] = third[lane] * whitened[k, lane]
+            add_cross_products(whitened, columns, span, span, weights, (start, stop), entries)
+        for i in range(k + 1):
+            for j in range(i + 1):
+                copies = 1 if j == k else 3 if i == k or j == i else 6
+                total += copies * entries[i, j] ** 2
+    return total

@@ -1,0 +1,1 @@
+"""One row's log density under each error family, as PyTensor graphs."""

@@ -1,0 +1,53 @@
+"""The Heckman model with bivariate normal errors.
+
+A row is selected when `index + selection error > 0`, and `residual` is then its
+outcome error. With index = α₀ + wᵀα and residual = τy − θ₀ − xᵀθ, both errors have
+variance one and correlation ρ = tanh z.
+
+Normal uncertainty about the index and the residual just adds to the errors'
+covariance. The last three arguments are that uncertainty; at zero these are the
+terms of the log-likelihood in section 2 of Iqbal, Ogundimu and Rubio (2025),
+without log τ.
+"""
+
+import math
+
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable as Scalar
+
+from pymc_heckbvs.families.probit_link import normal_log_cdf
+
+
+def selected(
+    index: Scalar,
+    residual: Scalar,
+    z: Scalar,
+    index_variance: Scalar,
+    covariance: Scalar,
+    residual_variance: Scalar,
+) -> Scalar:
+    """Log density of the outcome, plus the log probability of selection given it."""
+    rho = 1 - 2 * pt.reciprocal(pt.exp(2 * z) + 1)
+    outcome_precision = pt.reciprocal(1 + residual_variance)
+    error_covariance = rho - covariance
+    slope = error_covariance * outcome_precision
+    remaining_variance = 1 + index_variance - slope * error_covariance
+    outcome = 0.5 * (pt.log(outcome_precision) - math.log(2 * math.pi) - outcome_precision * residual * residual)
+    return outcome + normal_log_cdf((index + slope * residual) * pt.reciprocal(pt.sqrt(remaining_variance)))
+
+
+def unselected(
+    index: Scalar,
+    residual: Scalar,
+    z: Scalar,
+    index_variance: Scalar,
+    covariance: Scalar,
+    residual_variance: Scalar,
+) -> Scalar:
+    """Log probability of not being selected."""
+    return normal_log_cdf(-index * pt.reciprocal(pt.sqrt(1 + index_variance)))
+
+
+def jacobian(tau: Scalar, n_selected: Scalar) -> Scalar:
+    """What the selected rows gain from being densities of y rather than of the residual."""
+    return n_selected * pt.log(tau)
