@@ -1,0 +1,65 @@
+"""Bayesian variable selection in Heckman sample-selection models."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pymc_heckbvs import datasets
+    from pymc_heckbvs.errors import InputError, ScoringError, SearchWarning
+    from pymc_heckbvs.model import HeckmanBVS
+    from pymc_heckbvs.priors import (
+        BetaBinomial,
+        BetaCorrelation,
+        GammaScale,
+        GPrior,
+        MOMPrior,
+        ReferenceScale,
+        TermProbabilities,
+        UniformModels,
+    )
+    from pymc_heckbvs.result import SearchResult
+    from pymc_heckbvs.simulation import simulate
+    from pymc_heckbvs.submodel import Submodel
+
+__version__ = "0.1.0"
+__all__ = [
+    "BetaBinomial",
+    "BetaCorrelation",
+    "GPrior",
+    "GammaScale",
+    "HeckmanBVS",
+    "InputError",
+    "MOMPrior",
+    "ReferenceScale",
+    "ScoringError",
+    "SearchResult",
+    "SearchWarning",
+    "Submodel",
+    "TermProbabilities",
+    "UniformModels",
+    "datasets",
+    "simulate",
+]
+
+# Names are imported on first use, which keeps `heckbvs --help` instant.
+_MODULES = {
+    "HeckmanBVS": "model",
+    "InputError": "errors",
+    "ScoringError": "errors",
+    "SearchResult": "result",
+    "SearchWarning": "errors",
+    "Submodel": "submodel",
+    "simulate": "simulation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "datasets":
+        return importlib.import_module(f"{__name__}.datasets")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, 'priors')}"), name)
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

@@ -34,6 +34,11 @@ def allocating[F: Callable[..., Any]](function: F) -> F:
     return cast(F, numba.njit(_nrt=True, **_INTERNAL)(function))
 
 
+def either[F: Callable[..., Any]](function: F) -> F:
+    """Leave a function as Python, and let compiled code call it as a `kernel`."""
+    return cast(F, numba.extending.register_jitable(_nrt=False, **_INTERNAL)(function))
+
+
 def entry_point[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)

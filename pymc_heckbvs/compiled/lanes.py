@@ -76,11 +76,14 @@ def _llvm(builder: Any, name: str, value: Any) -> Any:
     return builder.call(function, [value])
 
 
-def _sum(builder: Any, value: Any) -> Any:
-    for half in (4, 2, 1):
-        rotation = ir.VectorType(ir.IntType(32), WIDTH)([(i + half) % WIDTH for i in range(WIDTH)])
-        value = builder.fadd(value, builder.shuffle_vector(value, value, rotation))
-    return builder.extract_element(value, ir.IntType(32)(0))
+def _reduction(combine: Callable[..., Any]) -> Any:
+    def emit(builder: Any, value: Any) -> Any:
+        for half in (4, 2, 1):
+            rotation = ir.VectorType(ir.IntType(32), WIDTH)([(i + half) % WIDTH for i in range(WIDTH)])
+            value = combine(builder, value, builder.shuffle_vector(value, value, rotation))
+        return builder.extract_element(value, ir.IntType(32)(0))
+
+    return _instruction(emit, types.float64)
 
 
 def _bits(builder: Any, value: Any) -> Any:
@@ -120,7 +123,8 @@ _overload_unary(math.sqrt, _instruction(lambda builder, a: _llvm(builder, "sqrt"
 _overload_unary(abs, _instruction(lambda builder, a: _llvm(builder, "fabs", a)))
 
 broadcast = _instruction(lambda builder, a: a)
-lane_sum = _instruction(_sum, types.float64)
+lane_sum = _reduction(lambda builder, a, b: builder.fadd(a, b))
+lane_maximum = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 binary_exponent = _instruction(_exponent)
 power_of_two = _instruction(_power_of_two)
 nearest_whole = _instruction(lambda builder, a: _llvm(builder, "rint", a))

@@ -1,0 +1,10 @@
+"""Marginal likelihoods of Heckman models.
+
+A model is a mask over the design's terms. Its score depends on nothing else: not on
+which models were scored before it, nor on the thread that scores it.
+"""
+
+from pymc_heckbvs.evidence.heckman import IntegratedEvidence, SingleModeEvidence
+from pymc_heckbvs.evidence.problem import Problem, lay_out
+
+__all__ = ["IntegratedEvidence", "Problem", "SingleModeEvidence", "lay_out"]

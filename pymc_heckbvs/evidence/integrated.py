@@ -7,7 +7,7 @@ import numpy as np
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel
 from pymc_heckbvs.evidence.conditional import Node, matched_node, move
-from pymc_heckbvs.evidence.expansion import Fit, Quadratic, expand, new_fit, new_quadratic
+from pymc_heckbvs.evidence.expansion import Fit, new_fit
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.quadrature import add_masses, least_certain_interval
 from pymc_heckbvs.evidence.scan import MAX_Z, NEGLIGIBLE, laplace_node_near, scan
@@ -112,12 +112,14 @@ def _posterior_of_z(problem: Problem, fit: Fit, coarse: list[Node]) -> list[tupl
 
 
 @entry_point
-def integrate(problem: Problem, model: Mask) -> Floats:
+def integrate(problem: Problem, model: Mask) -> tuple[Floats, Floats]:
+    """Return values of z and their log masses, which add up to the marginal likelihood.
+
+    A singular model has none, and a mass is NaN if an iteration failed.
+    """
     fit = new_fit(problem, model)
-    if fit.log_constant == -math.inf:
-        return np.zeros((0, 2))
-    masses = _posterior_of_z(problem, fit, scan(problem, fit))
-    out = np.empty((len(masses), 2))
+    masses = _posterior_of_z(problem, fit, scan(problem, fit)) if fit.log_constant > -math.inf else [(0.0, 0.0)][:0]
+    z, log_mass = np.empty(len(masses)), np.empty(len(masses))
     for i in range(len(masses)):
-        out[i, 0], out[i, 1] = masses[i]
-    return out
+        z[i], log_mass[i] = masses[i]
+    return z, log_mass

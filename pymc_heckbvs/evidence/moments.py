@@ -19,7 +19,7 @@ _WINDOW = 8  # the exact mean of k squares takes 3**k steps
 _WEAK = 9.0  # squared t statistic below which a factor makes the posterior far from normal
 _UNCOUPLED = 0.002  # share of a coefficient's mean square that another must explain to matter
 
-_moment_factor = with_derivatives("priors.densities.moment_factor", variables=1)
+moment_factor = with_derivatives("priors.densities.moment_factor", variables=1)
 
 
 @kernel
@@ -35,7 +35,7 @@ def absorb_factor(
     for k in range(first, first + width):
         mean_square += (mean[k] * mean[k] + covariance[k, k]) / width
     # The factor is linear in the mean square, so its own graph gives its expectation.
-    log_mass, (slope,), ((bend,),) = _moment_factor(mean_square, dispersion)
+    log_mass, (slope,), ((bend,),) = moment_factor(mean_square, dispersion)
 
     pull = work[width]
     for i in range(size):
@@ -106,7 +106,7 @@ def _window(mean: Floats, covariance: Floats, centre: int, others: Indices) -> I
 
 
 @allocating
-def _terms_with_factors(prior: ColumnPrior, columns: Indices) -> Indices:
+def terms_with_factors(prior: ColumnPrior, columns: Indices) -> Indices:
     """Return the start and stop of each term's positions in `columns`."""
     terms, count, stop = np.empty((len(columns), 2), dtype=np.int64), 0, len(columns)
     while stop > 0:
@@ -125,7 +125,7 @@ def absorb_factors(prior: ColumnPrior, columns: Indices, mean: Floats, covarianc
     matter. A weak coefficient leaves two modes, which a normal distribution renders
     poorly; if `careful`, what that costs its neighbours' factors is put back.
     """
-    terms, work = _terms_with_factors(prior, columns), np.empty((len(columns), len(columns)))
+    terms, work = terms_with_factors(prior, columns), np.empty((len(columns), len(columns)))
     total = 0.0
     while len(terms):
         k, strength = _strongest(mean, covariance, terms)

@@ -1,0 +1,137 @@
+"""The result of a search, with labels."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from pymc_heckbvs.arrays import Mask
+from pymc_heckbvs.search import Diagnostics, ModelPosterior
+from pymc_heckbvs.search.posterior import Trace
+from pymc_heckbvs.search.space import with_margins
+from pymc_heckbvs.submodel import Submodel
+from pymc_heckbvs.summary import Summary, problems_of, summarise
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from pymc_heckbvs.model import HeckmanBVS
+
+
+class SearchResult:
+    """Posterior probabilities of terms and models. Each table is a fresh copy."""
+
+    def __init__(self, model: HeckmanBVS, marginal: str, posterior: ModelPosterior) -> None:
+        self._model, self._marginal, self._posterior = model, marginal, posterior
+
+    @property
+    def model(self) -> HeckmanBVS:
+        return self._model
+
+    @property
+    def marginal(self) -> str:
+        """Which marginal likelihood the search used."""
+        return self._marginal
+
+    @property
+    def inclusion(self) -> pd.DataFrame:
+        """Each term's posterior inclusion probability, its Monte Carlo error and its prior."""
+        findings = self._posterior.findings
+        columns = {"pip": findings.pip, "mcse": findings.mcse, "prior": self._posterior.prior_inclusion}
+        return pd.DataFrame(columns, index=self._term_index(), copy=True)
+
+    @property
+    def models(self) -> pd.DataFrame:
+        """The most probable models, best first. After enumeration, all that are not singular."""
+        return self.top_models(None)
+
+    def top_models(self, count: int | None) -> pd.DataFrame:
+        """Return the first `count` rows of `models`."""
+        findings = self._posterior.findings
+        return self._list(findings.models[:count]).assign(
+            probability=findings.probabilities[:count], log_marginal=self._posterior.log_marginals[:count]
+        )
+
+    @property
+    def failed_models(self) -> pd.DataFrame:
+        """The models that could not be scored, and were given probability zero."""
+        return self._list(self._posterior.failed_models)
+
+    @property
+    def median_model(self) -> Submodel:
+        """The terms whose inclusion probability is above one half."""
+        return Submodel.of(self._model, with_margins(self._posterior.findings.pip > 0.5, self._model._space.needs))
+
+    @property
+    def best_model(self) -> Submodel:
+        """The most probable model."""
+        return Submodel.of(self._model, self._posterior.findings.models[0])
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return self._posterior.diagnostics
+
+    @property
+    def converged(self) -> bool:
+        return self.diagnostics.converged
+
+    @property
+    def rhat(self) -> pd.Series[float]:
+        """Split R-hat of each term's conditional probability; 1 after enumeration."""
+        return pd.Series(self._posterior.findings.rhat, index=self._term_index(), name="rhat", copy=True)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Reasons not to rely on this result. Usually there are none."""
+        return problems_of(self.diagnostics)
+
+    def summary(self) -> Summary:
+        """Return the findings as text that also displays as HTML in a notebook."""
+        return summarise(self)
+
+    def to_datatree(self) -> xr.DataTree:
+        """Return the chains for ArviZ.
+
+        The `posterior` group has a 0/1 variable for each equation and the model size.
+        In `sample_stats`, `lp` is the log posterior that the chains followed and
+        `weight` the exact posterior's ratio to it, NaN for a model not scored exactly.
+        After enumeration, the chains are independent draws from the posterior.
+        """
+        import xarray as xr
+
+        trace, terms = self._posterior.findings.trace or self._independent_draws(), self._term_index()
+        by_draw = ("chain", "draw")
+        coords = {name: np.arange(length) for name, length in zip(by_draw, trace.scores.shape, strict=True)}
+        posterior = xr.Dataset({"size": (by_draw, trace.models.sum(axis=2))}, coords)
+        for equation in terms.unique("equation"):
+            own, dimension = terms.get_level_values("equation") == equation, f"{equation}_term"
+            posterior[equation] = (*by_draw, dimension), trace.models[..., own].astype(np.int8)
+            posterior.coords[dimension] = terms.get_level_values("term")[own].tolist()
+        stats = xr.Dataset({"lp": (by_draw, trace.scores.copy()), "weight": (by_draw, trace.weights.copy())}, coords)
+        return xr.DataTree.from_dict({"posterior": posterior.rename(size="model_size"), "sample_stats": stats})
+
+    def _independent_draws(self) -> Trace:
+        findings, rng = self._posterior.findings, np.random.default_rng(self.diagnostics.random_seed)
+        drawn = rng.choice(len(findings.models), size=(4, 1000), p=findings.probabilities)
+        return Trace(findings.models[drawn], np.log(findings.probabilities[drawn]), np.ones(drawn.shape))
+
+    def _term_index(self) -> pd.MultiIndex:
+        return pd.MultiIndex.from_tuples(self._model.terms, names=["equation", "term"])
+
+    def _list(self, models: Mask) -> pd.DataFrame:
+        submodels = [Submodel.of(self._model, mask) for mask in models]
+        return pd.DataFrame(
+            {
+                "outcome": [submodel.outcome for submodel in submodels],
+                "selection": [submodel.selection for submodel in submodels],
+                "n_terms": models.sum(axis=1),
+            }
+        )
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()

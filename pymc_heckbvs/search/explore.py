@@ -1,0 +1,119 @@
+"""Choose between enumeration and sampling, run it, and report how it went."""
+
+import itertools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from pymc_heckbvs.arrays import Mask, Seed
+from pymc_heckbvs.errors import InputError, ScoringError, require_between, require_choice, require_count
+from pymc_heckbvs.search.posterior import Diagnostics, Findings, ModelPosterior, Status
+from pymc_heckbvs.search.prior_inclusion import prior_inclusion
+from pymc_heckbvs.search.sampler import FEWEST_SWEEPS, MAX_RHAT, Sampler
+from pymc_heckbvs.search.scores import Evidence, Scores
+from pymc_heckbvs.search.space import ModelSpace
+from pymc_heckbvs.search.workers import Workers
+
+MOST_ENUMERATED = 2**20
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The options of `HeckmanBVS.search`, which documents them."""
+
+    method: str = "auto"
+    tolerance: float = 0.01
+    max_sweeps: int | None = None
+    sweeps: int | None = None
+    chains: int = 4
+    cores: int | None = None
+    random_seed: Seed = None
+    progressbar: bool = True
+
+    def __post_init__(self) -> None:
+        require_choice("method", self.method, ("auto", "enumerate", "gibbs"))
+        require_between("tolerance", self.tolerance, high=1)
+        require_count("chains", self.chains)
+        for name, least in (("max_sweeps", FEWEST_SWEEPS), ("sweeps", FEWEST_SWEEPS), ("cores", 1)):
+            if getattr(self, name) is not None:
+                require_count(name, getattr(self, name), least)
+        if self.sweeps is not None and (self.method == "enumerate" or self.max_sweeps is not None):
+            raise InputError("sweeps fixes the length of a scan, so it cannot go with max_sweeps or enumeration.")
+
+
+def explore(space: ModelSpace, evidence: Evidence, settings: Settings, worth_enumerating: int) -> ModelPosterior:
+    """Search the space. Left to choose, enumerate if it has at most `worth_enumerating` models."""
+    seed, everything = _whole_seed(settings.random_seed), _models_to_enumerate(space, settings, worth_enumerating)
+    interrupted = False
+    with Workers(settings.cores, settings.progressbar) as workers:
+        scores = Scores(space, evidence, workers)
+        sampler = Sampler(scores, settings.chains, np.random.default_rng(seed))
+        if scores(space.forced) == -math.inf and not math.isnan(scores.log_marginals[space.forced.tobytes()]):
+            raise InputError("The forced terms are constant or collinear, so every model is singular.")
+        try:
+            if everything:
+                scores.of(everything, "Scoring every model")
+            elif settings.sweeps:
+                sampler.run_plain(settings.sweeps)
+            else:
+                sampler.run(settings.tolerance, settings.max_sweeps or min(100_000, 10**7 // len(space.forced)))
+        except KeyboardInterrupt:
+            interrupted = True
+    findings = sampler.findings() or _renormalised(scores, complete=not interrupted)
+    precise = findings.mcse.max(initial=0) <= settings.tolerance and findings.rhat.max(initial=1) <= MAX_RHAT
+    status: Status = "interrupted" if interrupted else "converged" if precise else "budget spent"
+
+    log_marginals = scores.log_marginals.copy()  # after an interrupt, a thread may still add to it
+    failed = sorted(key for key, value in log_marginals.items() if math.isnan(value))
+    diagnostics = Diagnostics(
+        method="enumeration" if everything else "plain scan" if settings.sweeps else "gibbs",
+        status=status,
+        tolerance=settings.tolerance,
+        largest_mcse=float(findings.mcse.max(initial=0)),
+        largest_rhat=float(findings.rhat.max(initial=1)),
+        chains=0 if everything else settings.chains,
+        sweeps=sampler.sweeps,
+        weight_efficiency=float(findings.weight_efficiency),
+        models_scored=len(log_marginals),
+        models_singular=sum(value == -math.inf for value in log_marginals.values()),
+        models_failed=len(failed),
+        random_seed=seed,
+    )
+    return ModelPosterior(
+        findings,
+        np.array([log_marginals[model.tobytes()] for model in findings.models]),
+        prior_inclusion(space),
+        np.frombuffer(b"".join(failed), dtype=bool).reshape(len(failed), len(space.forced)),
+        diagnostics,
+    )
+
+
+def _whole_seed(seed: Seed) -> int:
+    if seed is None or isinstance(seed, np.random.Generator | np.random.SeedSequence):
+        return int(np.random.default_rng(seed).integers(2**32))
+    require_count("random_seed", seed, least=0)
+    return int(seed)
+
+
+def _models_to_enumerate(space: ModelSpace, settings: Settings, worth_enumerating: int) -> list[Mask]:
+    """Return every model, or none if the space is to be sampled."""
+    if settings.method == "enumerate":
+        limit = MOST_ENUMERATED
+    else:
+        limit = 1 if settings.method == "gibbs" or settings.sweeps else worth_enumerating
+    count = sum(1 for _ in itertools.islice(space.models(), limit + 1))
+    if count > limit and settings.method == "enumerate":
+        raise InputError(f"There are more than {limit:,} models, too many to enumerate. Use method 'auto' or 'gibbs'.")
+    return list(space.models()) if count <= limit else []
+
+
+def _renormalised(scores: Scores, complete: bool) -> Findings:
+    """Weigh the scored models against each other. Unless that is all of them, the error is unbounded."""
+    models, log_posteriors = scores.ranked()
+    if len(models) == 0:
+        raise ScoringError("No model's marginal likelihood could be computed.")
+    probabilities, free = softmax(log_posteriors), ~scores.space.forced
+    pip = np.where(models.all(axis=0), 1.0, np.einsum("m,mj->j", probabilities, models).clip(0, 1))
+    return Findings(pip, np.where(free & (not complete), np.inf, 0.0), np.ones(len(free)), models, probabilities)

@@ -1,0 +1,79 @@
+"""What a search finds, as plain arrays."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from pymc_heckbvs.arrays import Floats, Mask
+
+type Status = Literal["converged", "budget spent", "interrupted"]
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """How a search went.
+
+    Attributes
+    ----------
+    method
+        "enumeration", "gibbs", or "plain scan" for a fixed number of sweeps.
+    status
+        "converged" if the largest error is within `tolerance` and the chains agree;
+        otherwise "budget spent" or "interrupted".
+    sweeps
+        Of each chain. The first tenth are discarded.
+    weight_efficiency
+        The share of the draws' information left after weighting them from approximate
+        to exact scores; 1 if the chains followed exact scores.
+    models_scored
+        Models whose marginal likelihood was computed from the data, or attempted.
+    models_singular, models_failed
+        Those of them with collinear columns, and those whose computation failed. Both
+        get probability zero.
+    random_seed
+        Repeats the search, also if none was given.
+    """
+
+    method: str
+    status: Status
+    tolerance: float
+    largest_mcse: float
+    largest_rhat: float
+    chains: int
+    sweeps: int
+    weight_efficiency: float
+    models_scored: int
+    models_singular: int
+    models_failed: int
+    random_seed: int
+
+    @property
+    def converged(self) -> bool:
+        return self.status == "converged"
+
+
+class Trace(NamedTuple):
+    """The kept draws, by chain and sweep."""
+
+    models: Mask
+    scores: Floats
+    weights: Floats
+
+
+class Findings(NamedTuple):
+    """Inclusion probabilities, and the most probable models in order."""
+
+    pip: Floats
+    mcse: Floats
+    rhat: Floats
+    models: Mask
+    probabilities: Floats
+    trace: Trace | None = None
+    weight_efficiency: float = 1.0
+
+
+class ModelPosterior(NamedTuple):
+    findings: Findings
+    log_marginals: Floats  # of `findings.models`
+    prior_inclusion: Floats
+    failed_models: Mask
+    diagnostics: Diagnostics

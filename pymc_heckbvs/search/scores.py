@@ -1,0 +1,58 @@
+"""The cache of exact scores: each model's log marginal likelihood plus its log prior."""
+
+import math
+from collections.abc import Iterable
+from typing import Protocol
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.evidence.surrogate import Surrogate
+from pymc_heckbvs.search.space import ModelSpace, log_prior
+from pymc_heckbvs.search.workers import Workers
+
+
+class Evidence(Protocol):
+    """What a search needs from a statistical model. Threads call it at the same time."""
+
+    def log_marginal(self, model: Mask) -> float:
+        """Return minus infinity for a singular model and NaN for one that cannot be scored."""
+
+    def surrogate_around(self, model: Mask) -> Surrogate | None:
+        """Return a fast approximation that is exact at `model`, if there is one."""
+
+
+class Scores:
+    """Scores each model once. One that cannot be scored is recorded and gets probability 0."""
+
+    def __init__(self, space: ModelSpace, evidence: Evidence, workers: Workers) -> None:
+        self.space, self.evidence, self.workers = space, evidence, workers
+        self._log_posteriors: dict[bytes, float] = {}
+        self.log_marginals: dict[bytes, float] = {}
+
+    def __call__(self, model: Mask) -> float:
+        key = model.tobytes()
+        if key not in self._log_posteriors:
+            if self.workers.closed:
+                raise InterruptedError
+            score = log_prior(self.space, model)
+            if score > -math.inf:
+                self.log_marginals[key] = self.evidence.log_marginal(model)
+                score += self.log_marginals[key]
+            self._log_posteriors[key] = -math.inf if math.isnan(score) else score
+        return self._log_posteriors[key]
+
+    def of(self, models: Iterable[Mask], description: str | None = None) -> Floats:
+        """Score the models, those that are new on all cores."""
+        models = list(models)
+        self.workers.map(self, [model for model in models if not self.has(model)], description)
+        return np.array([self(model) for model in models])
+
+    def has(self, model: Mask) -> bool:
+        return model.tobytes() in self._log_posteriors
+
+    def ranked(self) -> tuple[Mask, Floats]:
+        """Return the scored models of positive probability, best first, and their scores."""
+        pairs = sorted((-score, key) for key, score in self._log_posteriors.copy().items() if score > -math.inf)
+        models = np.frombuffer(b"".join(key for _, key in pairs), dtype=bool)
+        return models.reshape(len(pairs), len(self.space.forced)), -np.array([loss for loss, _ in pairs])

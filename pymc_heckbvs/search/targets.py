@@ -1,0 +1,63 @@
+"""The log posteriors that a chain can follow: exact, approximate, or the prior alone."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Floats, Indices, Mask
+from pymc_heckbvs.compiled.jit import entry_point, implements, kernel
+from pymc_heckbvs.evidence.surrogate import Surrogate, Workspace, approximate_log_marginal, new_workspace
+from pymc_heckbvs.search.scores import Scores
+from pymc_heckbvs.search.space import ModelSpace, log_prior
+
+
+class Approximation(NamedTuple):
+    """A surrogate with a cache and working memory, for one thread."""
+
+    space: ModelSpace
+    surrogate: Surrogate
+    work: Workspace
+    term_codes: Indices  # a model's code is the exclusive-or of its terms' (Zobrist 1970)
+    cached_codes: Indices
+    cached_scores: Floats
+
+    @classmethod
+    def of(cls, space: ModelSpace, surrogate: Surrogate, slots: int = 2**10) -> "Approximation":
+        term_codes = np.random.default_rng(0).integers(2**63, size=len(space.forced))
+        return cls(space, surrogate, new_workspace(surrogate.prior), term_codes, np.zeros(slots, np.int64), np.zeros(slots))
+
+
+type Target = Scores | Approximation | ModelSpace
+
+
+def log_posterior(target: Any, model: Mask) -> float:
+    """Score a model. Python calls this with `Scores`, compiled code with the other targets."""
+    return float(target(model))
+
+
+@implements(log_posterior)
+def _compiled_log_posterior(target: Any, model: Any) -> Any:
+    function: Any = _approximate if target.instance_class is Approximation else log_prior
+    return lambda target, model: function(target, model)
+
+
+@kernel
+def _approximate(target: Approximation, model: Mask) -> float:
+    code = -1  # the sign bit stays set, so no code is that of an empty slot
+    for j in range(len(model)):
+        code ^= target.term_codes[j] * model[j]
+    slot = code & (len(target.cached_codes) - 1)
+    if target.cached_codes[slot] != code:
+        score = log_prior(target.space, model)
+        if score > -np.inf:
+            score += approximate_log_marginal(target.surrogate, target.work, model)
+        target.cached_codes[slot], target.cached_scores[slot] = code, score
+    return float(target.cached_scores[slot])
+
+
+@entry_point
+def approximate_scores(target: Approximation, models: Mask) -> Floats:
+    scores = np.empty(len(models))
+    for i in range(len(models)):
+        scores[i] = _approximate(target, models[i])
+    return scores

@@ -1,0 +1,56 @@
+"""Threads for the compiled code, and the progress bar that watches them."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Workers:
+    """Runs tasks on several cores and returns their results in order."""
+
+    def __init__(self, cores: int | None, progressbar: bool) -> None:
+        self._pool = ThreadPoolExecutor(cores or available_cores())
+        self.closed = False
+        console = Console(stderr=True)
+        self._progress = Progress(
+            TextColumn("{task.description}"),
+            BarColumn(),
+            TimeElapsedColumn(),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            disable=not (progressbar and (console.is_terminal or console.is_jupyter)),
+        )
+        self._task = self._progress.add_task("Starting", total=None)
+
+    def __enter__(self) -> Self:
+        self._progress.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.closed = True
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        if not self._progress.disable:
+            self._progress.stop()
+
+    def show(self, description: str, done: int = 0, total: int | None = None) -> None:
+        self._progress.update(self._task, description=description, completed=done, total=total)
+
+    def map[Item, Result](
+        self, task: Callable[[Item], Result], items: Iterable[Item], description: str | None = None
+    ) -> list[Result]:
+        items, results = list(items), list[Result]()
+        for first in range(0, len(items), 4096):  # a queued task takes far more memory than a model
+            for result in self._pool.map(task, items[first : first + 4096]):
+                results.append(result)
+                if description:
+                    self.show(description, len(results), len(items))
+        return results
