@@ -3,8 +3,10 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from pymc_heckbvs.arrays import Floats, Indices, Mask
-from pymc_heckbvs.compiled.jit import kernel
+from pymc_heckbvs.compiled.jit import allocating, kernel
 from pymc_heckbvs.evidence.gaussian import log_determinant, take_block
 
 COLLINEAR = 1e-10  # share of a column's variance that the others must leave unexplained
@@ -45,3 +47,15 @@ def log_prior_constant(prior: ColumnPrior, columns: Indices, size: int, work: Fl
         return -math.inf
     take_block(prior.precision, columns, size - 1, work)
     return 0.5 * log_determinant(work, size - 1, 0.0)
+
+
+@allocating
+def terms_with_factors(prior: ColumnPrior, columns: Indices) -> Indices:
+    """Return the start and stop of each term's positions in `columns`."""
+    terms, count, stop = np.empty((len(columns), 2), dtype=np.int64), 0, len(columns)
+    while stop > 0:
+        start = term_start(prior, columns, stop - 1)
+        if prior.dispersion[columns[start]] > 0.0:
+            terms[count, 0], terms[count, 1], count = start, stop, count + 1
+        stop = start
+    return terms[:count]

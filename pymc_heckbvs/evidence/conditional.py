@@ -17,6 +17,7 @@ from pymc_heckbvs.evidence.moments import absorb_factors
 from pymc_heckbvs.evidence.problem import Problem
 
 _MAX_PASSES = 200
+_EASY_Z = 1.5
 
 
 class Node(NamedTuple):
@@ -53,18 +54,17 @@ def _newton_step(fit: Fit, step: Floats) -> tuple[float, float]:
 
 
 @allocating
-def _node(problem: Problem, fit: Fit, z: float, log_mass: float, step: Floats, careful: bool) -> Node:
+def _node(fit: Fit, z: float, log_mass: float, step: Floats, careful: bool) -> Node:
     """Apply the MOM factors to a Gaussian of this mass, centred at `step` from the point."""
     size, quadratic = len(step), fit.quadratic
     mean, drift = np.empty(size), np.empty(size)
-    for i in range(size):
-        mean[i] = fit.point[i] + step[i]
+    move(mean, fit.point, 1.0, step)
     cross, slope = quadratic.curvature[size], quadratic.gradient[size]
     curvature = cross[size] - multiply(fit.covariance, size, cross, drift)
     for i in range(size):
         slope -= cross[i] * step[i]
         drift[i] = -drift[i]
-    log_mass += fit.log_constant + absorb_factors(problem.prior, quadratic.columns, mean, fit.covariance, careful)
+    log_mass += fit.log_constant + absorb_factors(fit, mean, np.True_, careful)
     return Node(z, log_mass, slope, curvature, mean, drift, math.nan)
 
 
@@ -84,31 +84,56 @@ def laplace_node(problem: Problem, fit: Fit, z: float, tolerance: float) -> Node
         else:
             distance *= 0.3
         move(fit.point, last_point, distance, step)
-    return _node(problem, fit, z, log_mass, step, np.bool_(False))
+    return _node(fit, z, log_mass, step, np.False_)
 
 
 @allocating
 def matched_node(problem: Problem, fit: Fit, z: float, tolerance: float) -> Node:
-    """Run expectation propagation from the fit's sites, until a pass changes little.
+    """Run expectation propagation from the fit's point and sites.
 
-    The rows are expanded about the MOM posterior's mean, not the normal one's.
+    Near ρ = ±1 that can fail from a poor start. It is then approached again in short,
+    damped steps from a correlation at which Laplace's sites are a good start.
+    """
+    start = fit.point.copy()
+    node = _propagate(problem, fit, z, tolerance, 1.0)
+    for rate in (0.3, 0.07, 0.02):
+        if not math.isnan(node.log_density):
+            break
+        move(fit.point, start, 0.0, start)
+        node = laplace_node(problem, fit, min(max(z, -_EASY_Z), _EASY_Z), tolerance)
+        easy, steps = node.z, math.ceil(2.0 * abs(z - node.z))
+        for left in range(steps, -1, -1):
+            here = z - (z - easy) * left / max(steps, 1)
+            move(fit.point, node.mean, here - node.z, node.drift)
+            node = _propagate(problem, fit, here, (20.0 if left else 3.0) * tolerance, rate)
+    return node
+
+
+@allocating
+def _propagate(problem: Problem, fit: Fit, z: float, tolerance: float, first_rate: float) -> Node:
+    """Match all sites to the MOM posterior until a pass changes little.
+
+    Steep sites overshoot when renewed together, so the rate falls if the mean swings back.
     """
     size = len(fit.point)
-    step, change, work = np.empty(size), np.empty(size), np.empty(size)
-    rate, last_change, last_volume, log_mass = 1.0, math.inf, math.inf, math.nan
-    for _ in range(_MAX_PASSES):
+    step, mean, change, pull = np.empty(size), np.empty(size), np.empty(size), np.zeros(size)
+    rate, last_shift, last_volume, log_mass = first_rate, math.inf, math.inf, math.nan
+    for passes in range(int(40 / first_rate)):
         value = expand(problem, fit, z, rate, fit.quadratic)
         rise, log_volume = _newton_step(fit, step)
-        mean = _node(problem, fit, z, 0.0, step, np.bool_(False)).mean
+        move(mean, fit.point, 1.0, step)
+        absorb_factors(fit, mean, passes == 0, np.False_)  # an order that kept changing could cycle
+        onward = 0.0
         for i in range(size):
             change[i] = mean[i] - fit.point[i]
-        shift = multiply(fit.quadratic.curvature, size, change, work)
-        if not (shift + (log_volume - last_volume) ** 2) > tolerance * rate**2:
+            onward += change[i] * pull[i]
+        shift = multiply(fit.quadratic.curvature, size, change, pull)
+        if not shift + (log_volume - last_volume) ** 2 > tolerance * rate**2:
             log_mass = value + rise + log_volume
             break
-        if shift > 0.7 * last_change:  # updating all sites at once overshoots when they are steep
-            rate = max(0.7 * rate, 0.2)
-        last_change, last_volume = shift, log_volume
+        if shift > (0.3 if onward < 0.0 else 1.0) * last_shift:
+            rate = max(0.6 * rate, 0.2 * first_rate)
+        last_shift, last_volume = shift, log_volume
         move(fit.point, fit.point, 1.0, change)
     _newton_step(fit, step)  # back to the covariance without the factors
-    return _node(problem, fit, z, log_mass, step, np.bool_(True))
+    return _node(fit, z, log_mass, step, np.True_)

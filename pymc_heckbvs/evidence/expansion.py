@@ -4,7 +4,6 @@ The rows' derivatives come from the family's graph; this file is the chain rule
 through the design matrix.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
 from pymc_heckbvs.compiled.lanes import LaneArray, as_lanes, broadcast, lane_sum, zero_lanes
-from pymc_heckbvs.evidence.coefficient_prior import list_columns, log_prior_constant
+from pymc_heckbvs.evidence.coefficient_prior import list_columns, log_prior_constant, terms_with_factors
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.products import Span, add_cross_products, add_products, combine, row_covariances
 from pymc_heckbvs.evidence.sites import Pair, Symmetric, cavity, matched_site, shifted, taylor_site
@@ -41,7 +40,8 @@ class Fit(NamedTuple):
 
     quadratic: Quadratic
     log_constant: float
-    most_leverage: float
+    factors: Indices  # the span of each term with a MOM factor, in the order they are absorbed
+    dispersion: Floats
     point: Floats
     covariance: Floats
     sites: LaneArray  # for each row: its site's gradient at zero, then its curvature
@@ -65,9 +65,11 @@ def new_fit(problem: Problem, model: Mask) -> Fit:
     point[-1] = 1.0
     log_constant = problem.log_constant + log_prior_constant(problem.prior, columns, size, covariance)
     sites, scratch = zero_lanes(problem.columns.shape[1], 5), zero_lanes(_SCRATCH_ROWS, RUN)
-    # The MOM factors widen the posterior, so a row could seem to supply more than all its precision.
-    most_leverage = 0.9 if problem.prior.dispersion.max() > 0.0 else math.inf
-    return Fit(new_quadratic(problem, columns[:size]), log_constant, most_leverage, point, covariance, sites, scratch)
+    factors, dispersion = terms_with_factors(problem.prior, columns[:size]), np.empty(size)
+    for i in range(size):
+        dispersion[i] = problem.prior.dispersion[columns[i]]
+    quadratic = new_quadratic(problem, columns[:size])
+    return Fit(quadratic, log_constant, factors, dispersion, point, covariance, sites, scratch)
 
 
 @inlined
@@ -114,7 +116,7 @@ def _update_sites(
         mean, spread, old = row_state(sites, rows, i)
         centre = mean
         if rate != TAYLOR:
-            centre, spread = cavity(mean, spread, old, fit.most_leverage)
+            centre, spread = cavity(mean, spread, old, len(fit.factors) > 0)
         site = taylor_site(is_selected, centre, z, spread)
         if rate != TAYLOR:
             offset = centre[0] - mean[0], centre[1] - mean[1]

@@ -101,7 +101,7 @@ def _posterior_of_z(problem: Problem, fit: Fit, coarse: list[Node]) -> list[tupl
             continue
         nodes = [_fresh_node(problem, fit, peak, peak.z)]
         best = max(best, nodes[0].log_density)
-        twin = Fit(fit.quadratic, fit.log_constant, fit.most_leverage, fit.point, fit.covariance.copy(), fit.sites.copy(), fit.scratch)
+        twin = Fit(fit.quadratic, fit.log_constant, fit.factors, fit.dispersion, fit.point, fit.covariance.copy(), fit.sites.copy(), fit.scratch)
         best = _walk(problem, fit, nodes, low, best)
         nodes.reverse()
         best = _walk(problem, twin, nodes, high, best)

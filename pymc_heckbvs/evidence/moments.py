@@ -12,7 +12,7 @@ import numpy as np
 from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import allocating, kernel
-from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior, term_start
+from pymc_heckbvs.evidence.expansion import Fit
 from pymc_heckbvs.evidence.gaussian import add_outer, entry
 
 _WINDOW = 8  # the exact mean of k squares takes 3**k steps
@@ -99,43 +99,36 @@ def _window(mean: Floats, covariance: Floats, centre: int, others: Indices) -> I
         explained = entry(covariance, i, centre) ** 2 / covariance[centre, centre]
         coupling[k] = explained / (mean[i] ** 2 + covariance[i, i])
     window[0], size = centre, 1
-    while size < min(_WINDOW, len(others) + 1) and coupling.max() > _UNCOUPLED:
-        k = coupling.argmax()
-        window[size], coupling[k], size = others[k, 0], 0.0, size + 1
+    while size < min(_WINDOW, len(others) + 1):
+        closest = 0
+        for k in range(len(others)):
+            closest = k if coupling[k] > coupling[closest] else closest
+        if not coupling[closest] > _UNCOUPLED:
+            break
+        window[size], coupling[closest], size = others[closest, 0], 0.0, size + 1
     return window[:size]
 
 
 @allocating
-def terms_with_factors(prior: ColumnPrior, columns: Indices) -> Indices:
-    """Return the start and stop of each term's positions in `columns`."""
-    terms, count, stop = np.empty((len(columns), 2), dtype=np.int64), 0, len(columns)
-    while stop > 0:
-        start = term_start(prior, columns, stop - 1)
-        if prior.dispersion[columns[start]] > 0.0:
-            terms[count, 0], terms[count, 1], count = start, stop, count + 1
-        stop = start
-    return terms[:count]
+def absorb_factors(fit: Fit, mean: Floats, reorder: bool, careful: bool) -> float:
+    """Turn `mean` and the fit's covariance into the MOM posterior's. Return the factors' log mean.
 
-
-@allocating
-def absorb_factors(prior: ColumnPrior, columns: Indices, mean: Floats, covariance: Floats, careful: bool) -> float:
-    """Turn the mean and covariance into the MOM posterior's. Return the factors' log mean.
-
-    Factors are absorbed one at a time, strongest first, so the order of terms does not
-    matter. A weak coefficient leaves two modes, which a normal distribution renders
-    poorly; if `careful`, what that costs its neighbours' factors is put back.
+    Factors are absorbed one at a time. If `reorder`, the strongest goes first, so that
+    the order of terms does not matter. A weak coefficient leaves two modes, which a
+    normal distribution renders poorly; if `careful`, what that costs its neighbours'
+    factors is put back.
     """
-    terms, work = terms_with_factors(prior, columns), np.empty((len(columns), len(columns)))
+    terms, covariance, work = fit.factors, fit.covariance, np.empty((len(mean), len(mean)))
     total = 0.0
     while len(terms):
-        k, strength = _strongest(mean, covariance, terms)
-        start, stop = terms[k, 0], terms[k, 1]
-        terms[k, 0], terms[k, 1] = terms[-1, 0], terms[-1, 1]
-        terms = terms[:-1]
-        window = _window(mean, covariance, start, terms) if careful and strength < _WEAK else columns[:0]
+        k, strength = _strongest(mean, covariance, terms if reorder else terms[:1])
+        for end in range(2):
+            terms[0, end], terms[k, end] = terms[k, end], terms[0, end]
+        start, stop, terms = terms[0, 0], terms[0, 1], terms[1:]
+        window = _window(mean, covariance, start, terms if careful and strength < _WEAK else terms[:0])
         if len(window) > 2:
             total += math.log(mean_of_squares(mean, covariance, window) / mean_of_squares(mean, covariance, window[:1]))
-        total += absorb_factor(mean, covariance, len(columns), (start, stop), prior.dispersion[columns[start]], work)
+        total += absorb_factor(mean, covariance, len(mean), (start, stop), fit.dispersion[start], work)
         if len(window) > 2:
             total -= math.log(mean_of_squares(mean, covariance, window[1:]))
     return total

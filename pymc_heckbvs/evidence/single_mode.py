@@ -16,7 +16,7 @@ from pymc_heckbvs.compiled.lanes import as_lanes, broadcast, lane_sum
 from pymc_heckbvs.evidence.conditional import laplace_node
 from pymc_heckbvs.evidence.expansion import TAYLOR, Fit, expand, new_fit
 from pymc_heckbvs.evidence.gaussian import copy_block, invert, multiply
-from pymc_heckbvs.evidence.moments import moment_factor, terms_with_factors
+from pymc_heckbvs.evidence.moments import moment_factor
 from pymc_heckbvs.evidence.problem import Problem
 
 _NEAR_ZERO = 0.01  # where a coefficient new to a carried start begins
@@ -29,20 +29,20 @@ def _log_posterior(problem: Problem, fit: Fit, point: Floats) -> float:
 
     They are in τ. At a mode the Hessian in log τ differs only by factors of τ.
     """
-    size, (columns, _, gradient, curvature) = len(fit.point), fit.quadratic
+    size, gradient, curvature = len(fit.point), fit.quadratic.gradient, fit.quadratic.curvature
     for i in range(size):
         fit.point[i] = point[i]
     value = expand(problem, fit, point[size], TAYLOR, fit.quadratic)
     jacobian, (slope,), ((bend,),) = _log_jacobian(point[size - 1], 1.0)
     value, gradient[size - 1] = value + jacobian, gradient[size - 1] + slope
     curvature[size - 1, size - 1] -= bend
-    terms = terms_with_factors(problem.prior, columns)
+    terms = fit.factors
     for k in range(len(terms)):
         start, stop = terms[k, 0], terms[k, 1]
         mean_square, scale = 0.0, 2.0 / (stop - start)
         for i in range(start, stop):
             mean_square += point[i] ** 2 / (stop - start)
-        factor, (slope,), ((bend,),) = moment_factor(mean_square, problem.prior.dispersion[columns[start]])
+        factor, (slope,), ((bend,),) = moment_factor(mean_square, fit.dispersion[start])
         value += factor
         for i in range(start, stop):
             gradient[i] += slope * scale * point[i]
@@ -116,7 +116,7 @@ def _ascent_step(fit: Fit, step: Floats) -> tuple[float, float]:
 @allocating
 def _line_search(problem: Problem, fit: Fit, point: Floats, value: float, step: Floats) -> tuple[Floats, float]:
     """Halve the step until it climbs without carrying a MOM coefficient across zero."""
-    trial, terms = point.copy(), terms_with_factors(problem.prior, fit.quadratic.columns)
+    trial, terms = point.copy(), fit.factors
     for halvings in range(40):
         for i in range(len(point)):
             trial[i] = point[i] + step[i] * 0.5**halvings

@@ -16,6 +16,8 @@ from pymc_heckbvs.compiled.lanes import Lanes, broadcast, if_negative
 type Pair = tuple[Lanes, Lanes]
 type Symmetric = tuple[Lanes, Lanes, Lanes]  # the lower triangle of a 2 by 2 matrix
 
+_MOST_LEVERAGE = 0.99
+
 _selected = with_derivatives("families.normal.selected", variables=3)
 _unselected = with_derivatives("families.normal.unselected", variables=1)
 _selected_slope = with_derivatives("families.normal.selected", variables=2, of_slope=True)
@@ -48,6 +50,11 @@ def quadratic_form(matrix: Symmetric, x: Pair) -> Lanes:
 
 
 @inlined
+def _determinant(a: Symmetric) -> Lanes:
+    return a[0] * a[2] - a[1] * a[1]
+
+
+@inlined
 def _trace_of_product(a: Symmetric, b: Symmetric) -> Lanes:
     return a[0] * b[0] + 2.0 * a[1] * b[1] + a[2] * b[2]
 
@@ -55,7 +62,7 @@ def _trace_of_product(a: Symmetric, b: Symmetric) -> Lanes:
 @inlined
 def _update(a: Symmetric, sign: float, b: Symmetric) -> tuple[Symmetric, Lanes]:
     """Return (A⁻¹ + sign · B)⁻¹ and |I + sign · AB|. A may be singular."""
-    det_a, det_b = a[0] * a[2] - a[1] * a[1], b[0] * b[2] - b[1] * b[1]
+    det_a, det_b = _determinant(a), _determinant(b)
     determinant = 1.0 + sign * _trace_of_product(a, b) + det_a * det_b
     scale, signed = 1.0 / determinant, sign * det_a
     matrix = scale * (a[0] + signed * b[2]), scale * (a[1] - signed * b[1]), scale * (a[2] + signed * b[0])
@@ -81,12 +88,19 @@ def taylor_site(is_selected: bool, point: Pair, z: float, covariance: Symmetric)
 
 
 @inlined
-def cavity(mean: Pair, covariance: Symmetric, site: tuple[Pair, Symmetric], most_leverage: float) -> tuple[Pair, Symmetric]:
-    """Return the posterior of the row's index and residual with the row's site taken out."""
+def cavity(mean: Pair, covariance: Symmetric, site: tuple[Pair, Symmetric], widened: bool) -> tuple[Pair, Symmetric]:
+    """Return the posterior of the row's index and residual with the row's site taken out.
+
+    If MOM factors have `widened` the posterior, the row can seem to supply more than
+    all of its precision, so its leverage is capped.
+    """
     gradient, curvature = site
-    leverage = _trace_of_product(covariance, curvature)
-    scale = if_negative(most_leverage - leverage, most_leverage / leverage, 1.0)
-    without_row, _ = _update((scale * covariance[0], scale * covariance[1], scale * covariance[2]), -1.0, curvature)
+    if widened:
+        half = 0.5 * _trace_of_product(covariance, curvature)
+        leverage = half + math.sqrt(abs(half * half - _determinant(covariance) * _determinant(curvature)))
+        scale = if_negative(_MOST_LEVERAGE - leverage, _MOST_LEVERAGE / leverage, 1.0)
+        covariance = scale * covariance[0], scale * covariance[1], scale * covariance[2]
+    without_row, _ = _update(covariance, -1.0, curvature)
     return shifted(mean, -1.0, without_row, gradient), without_row
 
 

@@ -46,7 +46,7 @@ def _find_cubics(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> tup
         predict(data, fit, (start, stop), 2 if is_selected else 1, np.bool_(True))
         for lane in range(start, stop):
             mean, covariance, site = row_state(fit.sites[start:], fit.scratch, lane - start)
-            centre, spread = cavity(mean, covariance, site, fit.most_leverage)
+            centre, spread = cavity(mean, covariance, site, len(fit.factors) > 0)
             third, direction = skew(is_selected, centre, z, spread, site[1])
             cubics[0, lane], (cubics[1, lane], cubics[2, lane]) = third, direction
             variance = abs(quadratic_form(covariance, direction))

@@ -1,0 +1,3 @@
+from pymc_heckbvs.command.main import main
+
+raise SystemExit(main())
