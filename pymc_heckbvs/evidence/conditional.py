@@ -13,27 +13,23 @@ from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.compiled.jit import allocating, kernel
 from pymc_heckbvs.evidence.expansion import TAYLOR, Fit, expand
 from pymc_heckbvs.evidence.gaussian import copy_block, invert, multiply
-from pymc_heckbvs.evidence.moments import absorb_factors
+from pymc_heckbvs.evidence.moments import absorb_factors, gather_strong, log_mean_of_factors
 from pymc_heckbvs.evidence.problem import Problem
 
-_MAX_PASSES = 200
-_EASY_Z = 1.5
+_MAX_NEWTON_STEPS = 200
+_EASY_Z = 1.5  # up to here, Laplace's sites are a good start
 
 
 class Node(NamedTuple):
-    """The log of p(data, z), with the profile's slope and negated curvature in z.
-
-    `mean` is the other parameters' posterior mean and `drift` its derivative in z.
-    The log density is NaN if the iteration failed.
-    """
+    """The log of p(data, z), NaN if the iteration failed, and what a neighbour starts from."""
 
     z: float
     log_density: float
-    slope: float
-    curvature: float
-    mean: Floats
-    drift: Floats
-    skewness: float
+    slope: float  # of the profile in z
+    curvature: float  # likewise, negated
+    mean: Floats  # of the other parameters
+    drift: Floats  # the mean's derivative in z
+    skewness: float  # the part of `log_density` that corrects for it; NaN if not added yet
 
 
 @kernel
@@ -54,18 +50,19 @@ def _newton_step(fit: Fit, step: Floats) -> tuple[float, float]:
 
 
 @allocating
-def _node(fit: Fit, z: float, log_mass: float, step: Floats, careful: bool) -> Node:
-    """Apply the MOM factors to a Gaussian of this mass, centred at `step` from the point."""
-    size, quadratic = len(step), fit.quadratic
-    mean, drift = np.empty(size), np.empty(size)
+def _node(fit: Fit, z: float, log_mass: float, careful: bool) -> Node:
+    """Apply the MOM factors to the fit's Gaussian, which has this mass."""
+    size = len(fit.point)
+    step, mean, drift = np.empty(size), np.empty(size), np.empty(size)
+    _newton_step(fit, step)
     move(mean, fit.point, 1.0, step)
-    cross, slope = quadratic.curvature[size], quadratic.gradient[size]
+    cross, slope = fit.quadratic.curvature[size], fit.quadratic.gradient[size]
     curvature = cross[size] - multiply(fit.covariance, size, cross, drift)
     for i in range(size):
         slope -= cross[i] * step[i]
         drift[i] = -drift[i]
-    log_mass += fit.log_constant + absorb_factors(fit, mean, np.True_, careful)
-    return Node(z, log_mass, slope, curvature, mean, drift, math.nan)
+    log_density = log_mass + fit.log_constant + log_mean_of_factors(fit, mean, careful)
+    return Node(z, log_density, slope, curvature, mean, drift, math.nan)
 
 
 @allocating
@@ -73,7 +70,7 @@ def laplace_node(problem: Problem, fit: Fit, z: float, tolerance: float) -> Node
     """Climb from `fit.point` by Newton's method until less than `tolerance` is left to gain."""
     step, last_point = np.zeros(len(fit.point)), fit.point.copy()
     last_value, distance, log_mass = -math.inf, 1.0, math.nan
-    for _ in range(_MAX_PASSES):
+    for _ in range(_MAX_NEWTON_STEPS):
         value = expand(problem, fit, z, TAYLOR, fit.quadratic)
         if value >= last_value:
             rise, log_volume = _newton_step(fit, step)
@@ -84,19 +81,19 @@ def laplace_node(problem: Problem, fit: Fit, z: float, tolerance: float) -> Node
         else:
             distance *= 0.3
         move(fit.point, last_point, distance, step)
-    return _node(fit, z, log_mass, step, np.False_)
+    return _node(fit, z, log_mass, np.False_)
 
 
 @allocating
 def matched_node(problem: Problem, fit: Fit, z: float, tolerance: float) -> Node:
     """Run expectation propagation from the fit's point and sites.
 
-    Near ρ = ±1 that can fail from a poor start. It is then approached again in short,
-    damped steps from a correlation at which Laplace's sites are a good start.
+    Near ρ = ±1 that can fail from a poor start. The node is then approached again from
+    a smaller correlation, in short steps and with more damping.
     """
     start = fit.point.copy()
     node = _propagate(problem, fit, z, tolerance, 1.0)
-    for rate in (0.3, 0.07, 0.02):
+    for rate in (0.3, 0.07):
         if not math.isnan(node.log_density):
             break
         move(fit.point, start, 0.0, start)
@@ -105,24 +102,27 @@ def matched_node(problem: Problem, fit: Fit, z: float, tolerance: float) -> Node
         for left in range(steps, -1, -1):
             here = z - (z - easy) * left / max(steps, 1)
             move(fit.point, node.mean, here - node.z, node.drift)
-            node = _propagate(problem, fit, here, (20.0 if left else 3.0) * tolerance, rate)
+            node = _propagate(problem, fit, here, (20.0 if left else 1.0) * tolerance, rate)
     return node
 
 
 @allocating
 def _propagate(problem: Problem, fit: Fit, z: float, tolerance: float, first_rate: float) -> Node:
-    """Match all sites to the MOM posterior until a pass changes little.
+    """Match all sites to the posterior, MOM factors included, until a pass changes little.
 
     Steep sites overshoot when renewed together, so the rate falls if the mean swings back.
     """
     size = len(fit.point)
     step, mean, change, pull = np.empty(size), np.empty(size), np.empty(size), np.zeros(size)
     rate, last_shift, last_volume, log_mass = first_rate, math.inf, math.inf, math.nan
+    factors = fit.factors
     for passes in range(int(40 / first_rate)):
         value = expand(problem, fit, z, rate, fit.quadratic)
         rise, log_volume = _newton_step(fit, step)
         move(mean, fit.point, 1.0, step)
-        absorb_factors(fit, mean, passes == 0, np.False_)  # an order that kept changing could cycle
+        if passes == 0 and fit.cautious:
+            factors = gather_strong(fit.factors, mean, fit.covariance)
+        absorb_factors(fit, factors, mean, passes == 0)  # an order that kept changing could cycle
         onward = 0.0
         for i in range(size):
             change[i] = mean[i] - fit.point[i]
@@ -135,5 +135,6 @@ def _propagate(problem: Problem, fit: Fit, z: float, tolerance: float, first_rat
             rate = max(0.6 * rate, 0.2 * first_rate)
         last_shift, last_volume = shift, log_volume
         move(fit.point, fit.point, 1.0, change)
-    _newton_step(fit, step)  # back to the covariance without the factors
-    return _node(fit, z, log_mass, step, np.True_)
+    node = _node(fit, z, log_mass, np.True_)
+    absorb_factors(fit, factors, node.mean, np.False_)
+    return node

@@ -22,8 +22,8 @@ RUN = 64  # lanes in a run, whose columns then stay in the cache
 # Rows of the scratch array. Equation e is at offset e, and the pair (e, f) at e + f.
 _MEAN, _COVARIANCE, _GRADIENT, _CURVATURE, _Z_CROSS, _SCRATCH_ROWS = 0, 2, 5, 7, 10, 12
 
-_jacobian = with_derivatives("families.normal.jacobian", variables=1)
-_nuisance_prior = with_derivatives("priors.densities.nuisance", variables=2)
+jacobian = with_derivatives("families.normal.jacobian", variables=1)
+nuisance_prior = with_derivatives("priors.densities.nuisance", variables=2)
 
 
 class Quadratic(NamedTuple):
@@ -42,6 +42,7 @@ class Fit(NamedTuple):
     log_constant: float
     factors: Indices  # the span of each term with a MOM factor, in the order they are absorbed
     dispersion: Floats
+    cautious: bool  # whether the sites ignore the factors of weak terms
     point: Floats
     covariance: Floats
     sites: LaneArray  # for each row: its site's gradient at zero, then its curvature
@@ -57,7 +58,7 @@ def new_quadratic(problem: Problem, columns: Indices) -> Quadratic:
 
 
 @allocating
-def new_fit(problem: Problem, model: Mask) -> Fit:
+def new_fit(problem: Problem, model: Mask, cautious: bool) -> Fit:
     """Start with no effects and τ = 1."""
     columns = np.empty(len(problem.columns), dtype=np.int64)
     size = list_columns(problem.prior, model, columns)
@@ -69,7 +70,7 @@ def new_fit(problem: Problem, model: Mask) -> Fit:
     for i in range(size):
         dispersion[i] = problem.prior.dispersion[columns[i]]
     quadratic = new_quadratic(problem, columns[:size])
-    return Fit(quadratic, log_constant, factors, dispersion, point, covariance, sites, scratch)
+    return Fit(quadratic, log_constant, factors, dispersion, cautious, point, covariance, sites, scratch)
 
 
 @inlined
@@ -116,7 +117,7 @@ def _update_sites(
         mean, spread, old = row_state(sites, rows, i)
         centre = mean
         if rate != TAYLOR:
-            centre, spread = cavity(mean, spread, old, len(fit.factors) > 0)
+            centre, spread = cavity(mean, spread, old)
         site = taylor_site(is_selected, centre, z, spread)
         if rate != TAYLOR:
             offset = centre[0] - mean[0], centre[1] - mean[1]
@@ -158,11 +159,11 @@ def _start_from_prior(problem: Problem, fit: Fit, z: float, into: Quadratic) -> 
         for j in range(len(own)):
             value -= 0.5 * fit.point[i] * precision[own[i], own[j]] * fit.point[j]
 
-    jacobian, (jacobian_slope,), ((jacobian_bend,),) = _jacobian(fit.point[-1], problem.n_selected)
-    prior, slopes, ((tau_bend,), (_, z_bend)) = _nuisance_prior(fit.point[-1], z, *problem.nuisance_prior)
+    log_jacobian, (jacobian_slope,), ((jacobian_bend,),) = jacobian(fit.point[-1], problem.n_selected)
+    prior, slopes, ((tau_bend,), (_, z_bend)) = nuisance_prior(fit.point[-1], z, *problem.nuisance_prior)
     into.gradient[size - 1], into.gradient[size] = jacobian_slope + slopes[0], slopes[1]
     into.curvature[size - 1, size - 1], into.curvature[size, size] = -jacobian_bend - tau_bend, -z_bend
-    return value + jacobian + prior
+    return value + log_jacobian + prior
 
 
 @kernel

@@ -6,8 +6,14 @@ Only the lower triangle is read or written.
 import math
 from typing import Any
 
+import numpy as np
+
 from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.compiled.jit import inlined, kernel
+
+
+def symmetric(lower: Floats) -> Floats:
+    return np.tril(lower) + np.tril(lower, -1).T
 
 
 @inlined

@@ -6,10 +6,11 @@ import math
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.evidence import surrogate
+from pymc_heckbvs.evidence import importance, surrogate
 from pymc_heckbvs.evidence.integrated import integrate
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.single_mode import laplace
+from pymc_heckbvs.evidence.slices import PosteriorOfZ
 
 
 class IntegratedEvidence:
@@ -18,23 +19,23 @@ class IntegratedEvidence:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         # A model is usually expanded around just after it is scored.
-        self._masses = functools.lru_cache(maxsize=64)(
-            functools.partial(lambda problem, key: integrate(problem, np.frombuffer(key, dtype=bool).copy()), problem)
-        )
+        self._posteriors = functools.lru_cache(maxsize=64)(functools.partial(_posterior_of_z, problem))
+
+    def posterior_of_z(self, model: Mask) -> PosteriorOfZ:
+        return self._posteriors(model.tobytes())
 
     def log_marginal(self, model: Mask) -> float:
         """Return minus infinity for a singular model and NaN for one that cannot be scored."""
-        log_mass = self._masses(model.tobytes())[1]
-        return math.nan if np.isnan(log_mass).any() else float(np.logaddexp.reduce(log_mass))
+        return self.posterior_of_z(model).log_marginal
 
     def surrogate_around(self, model: Mask) -> surrogate.Surrogate | None:
-        z, log_mass = self._masses(model.tobytes())
-        if len(z) == 0 or np.isnan(log_mass).any():
+        posterior, log_marginal = self.posterior_of_z(model), self.log_marginal(model)
+        if not math.isfinite(posterior.log_marginal + log_marginal):
             return None
-        return surrogate.around(self.problem, model, z, log_mass)
+        return surrogate.around(self.problem, model, posterior, log_marginal)
 
 
-class SingleModeEvidence:
+class SingleModeEvidence(IntegratedEvidence):
     """Laplace's method at the mode reached from the better of two starts.
 
     In the paper, the second start is the mode of the chain's current model, so a score
@@ -43,18 +44,26 @@ class SingleModeEvidence:
     """
 
     def __init__(self, problem: Problem, n_terms: int) -> None:
-        self.problem, self._integrated = problem, IntegratedEvidence(problem)
+        super().__init__(problem)
         self._carried_mode = _greedy_mode(problem, n_terms)
 
     def log_marginal(self, model: Mask) -> float:
         return laplace(self.problem, model, self._carried_mode)[0]
 
-    def surrogate_around(self, model: Mask) -> surrogate.Surrogate | None:
-        near = self._integrated.surrogate_around(model)
-        if near is None:
-            return None
-        gap = self.log_marginal(model) - self._integrated.log_marginal(model)
-        return near._replace(log_weights=near.log_weights + gap)
+
+def _posterior_of_z(problem: Problem, key: bytes) -> PosteriorOfZ:
+    # Weak MOM factors widen the posterior, and a row of high leverage may then have no
+    # cavity. Matching the rows without those factors is less exact but always possible.
+    model = np.frombuffer(key, dtype=bool).copy()
+    for cautious in (False, True):
+        z, log_mass, in_doubt = integrate(problem, model, cautious)
+        posterior = PosteriorOfZ(z, log_mass, cautious)
+        if math.isnan(posterior.log_marginal):
+            continue
+        if cautious or in_doubt > 0.2:
+            log_mass += importance.log_correction(problem, model, posterior)
+        break
+    return posterior
 
 
 def _greedy_mode(problem: Problem, n_terms: int) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel
+from pymc_heckbvs.compiled.lanes import zero_lanes
 from pymc_heckbvs.evidence.conditional import Node, matched_node, move
 from pymc_heckbvs.evidence.expansion import Fit, new_fit
 from pymc_heckbvs.evidence.problem import Problem
@@ -18,6 +19,7 @@ _TAIL = 6.0  # fall in log density at which a walk ends
 _STEP = 1.5  # in standard deviations of z
 _INTERPOLATION_ERROR = 0.005
 _MAX_REFINEMENTS = 20
+_DOUBTFUL = 0.3  # a skewness correction from which the next term of its expansion matters
 
 
 @kernel
@@ -32,7 +34,9 @@ def _node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -
     slack = math.exp(min(0.5 * max(best - start.log_density, 0.0), 3.0))
     move(fit.point, start.mean, z - start.z, start.drift)
     node = matched_node(problem, fit, z, _TOLERANCE * slack)
-    skewness = start.skewness if abs(start.skewness) < 0.005 * slack else skewness_correction(problem, fit, z)
+    skewness = start.skewness
+    if not abs(skewness) < 0.005 * slack:
+        skewness = skewness_correction(problem, fit, z, zero_lanes(3, problem.columns.shape[1]))
     return Node(z, node.log_density + skewness, node.slope, node.curvature, node.mean, node.drift, skewness)
 
 
@@ -43,19 +47,22 @@ def _fresh_node(problem: Problem, fit: Fit, start: Node, z: float) -> Node:
 
 
 @allocating
-def _refine(problem: Problem, fit: Fit, nodes: list[Node], best: float) -> None:
+def _refine(problem: Problem, fit: Fit, nodes: list[Node], best: float) -> bool:
+    """Add nodes until interpolating between them is safe. Return whether it is."""
+    error = 0.0
     for _ in range(_MAX_REFINEMENTS):
         i, error = least_certain_interval(nodes, best)
         if not error > _INTERPOLATION_ERROR:
             break
         nodes.insert(i + 1, _fresh_node(problem, fit, nodes[i], 0.5 * (nodes[i].z + nodes[i + 1].z)))
+    return error < 10 * _INTERPOLATION_ERROR
 
 
 @allocating
 def _walk(problem: Problem, fit: Fit, nodes: list[Node], limit: float, best: float) -> float:
     """Extend `nodes` from its last towards `limit` until the density is spent. Return the highest."""
     curvature = nodes[-1].curvature
-    while nodes[-1].z != limit:
+    while nodes[-1].z != limit and not math.isnan(nodes[-1].log_density):
         last = nodes[-1]
         length = _step_length(last.z, curvature)
         z = limit if abs(limit - last.z) < 1.3 * length else last.z + math.copysign(length, limit - last.z)
@@ -89,9 +96,9 @@ def _peaks(nodes: list[Node]) -> list[Node]:
 
 
 @allocating
-def _posterior_of_z(problem: Problem, fit: Fit, coarse: list[Node]) -> list[tuple[float, float]]:
-    """Return pairs (z, log mass), from a fine walk down both sides of each peak."""
-    masses, covered = [(0.0, 0.0)][:0], [(0.0, 0.0)][:0]
+def _add_all_masses(problem: Problem, fit: Fit, coarse: list[Node], masses: list[tuple[float, float]]) -> float:
+    """Walk down both sides of each peak. Return roughly what share of the mass is in doubt."""
+    covered, total, doubtful = [(0.0, 0.0)][:0], 0.0, 0.0
     peaks, best = _peaks(coarse), -math.inf
     for peak in peaks:
         low, high = -MAX_Z, MAX_Z
@@ -101,25 +108,30 @@ def _posterior_of_z(problem: Problem, fit: Fit, coarse: list[Node]) -> list[tupl
             continue
         nodes = [_fresh_node(problem, fit, peak, peak.z)]
         best = max(best, nodes[0].log_density)
-        twin = Fit(fit.quadratic, fit.log_constant, fit.factors, fit.dispersion, fit.point, fit.covariance.copy(), fit.sites.copy(), fit.scratch)
+        twin = Fit(fit.quadratic, fit.log_constant, fit.factors, fit.dispersion, fit.cautious, fit.point, fit.covariance.copy(), fit.sites.copy(), fit.scratch)
         best = _walk(problem, fit, nodes, low, best)
         nodes.reverse()
         best = _walk(problem, twin, nodes, high, best)
-        _refine(problem, fit, nodes, best)
+        if math.isnan(nodes[0].log_density + nodes[-1].log_density) or not _refine(problem, fit, nodes, best):
+            masses.append((peak.z, math.nan))
+            return 1.0
         covered.append((nodes[0].z, nodes[-1].z))
         add_masses(nodes, masses)
-    return masses
+        for node in nodes:
+            density = math.exp(node.log_density - peaks[0].log_density)
+            total, doubtful = total + density, doubtful + density * (node.skewness > _DOUBTFUL)
+    return doubtful / total
 
 
 @entry_point
-def integrate(problem: Problem, model: Mask) -> tuple[Floats, Floats]:
-    """Return values of z and their log masses, which add up to the marginal likelihood.
+def integrate(problem: Problem, model: Mask, cautious: bool) -> tuple[Floats, Floats, float]:
+    """Return values of z, their log masses, and the share of the mass that is in doubt.
 
-    A singular model has none, and a mass is NaN if an iteration failed.
+    A singular model has no masses, and one is NaN if an iteration failed.
     """
-    fit = new_fit(problem, model)
-    masses = _posterior_of_z(problem, fit, scan(problem, fit)) if fit.log_constant > -math.inf else [(0.0, 0.0)][:0]
+    fit, masses = new_fit(problem, model, cautious), [(0.0, 0.0)][:0]
+    in_doubt = _add_all_masses(problem, fit, scan(problem, fit), masses) if fit.log_constant > -math.inf else 0.0
     z, log_mass = np.empty(len(masses)), np.empty(len(masses))
     for i in range(len(masses)):
         z[i], log_mass[i] = masses[i]
-    return z, log_mass
+    return z, log_mass, in_doubt

@@ -17,6 +17,7 @@ from pymc_heckbvs.evidence.gaussian import add_outer, entry
 
 _WINDOW = 8  # the exact mean of k squares takes 3**k steps
 _WEAK = 9.0  # squared t statistic below which a factor makes the posterior far from normal
+_ONE_SIDED = 4.0  # squared t statistic above which the far side of zero has little mass
 _UNCOUPLED = 0.002  # share of a coefficient's mean square that another must explain to matter
 
 moment_factor = with_derivatives("priors.densities.moment_factor", variables=1)
@@ -77,17 +78,40 @@ def mean_of_squares(mean: Floats, covariance: Floats, chosen: Indices) -> float:
 
 
 @kernel
-def _strongest(mean: Floats, covariance: Floats, terms: Indices) -> tuple[int, float]:
-    """Return the term whose factor bends the distribution least, and its squared t statistic."""
-    best, best_strength = 0, -1.0
+def _strength(mean: Floats, covariance: Floats, term: Indices) -> float:
+    """Return the term's squared t statistic."""
+    signal = noise = 0.0
+    for i in range(term[0], term[1]):
+        signal, noise = signal + mean[i] ** 2, noise + covariance[i, i]
+    return signal / noise
+
+
+@kernel
+def _exchange(terms: Indices, one: int, other: int) -> None:
+    for end in range(2):
+        terms[one, end], terms[other, end] = terms[other, end], terms[one, end]
+
+
+@kernel
+def _put_strongest_first(terms: Indices, mean: Floats, covariance: Floats) -> None:
+    """A strong term's factor leaves the distribution nearly normal; so does a wide term's."""
+    best, best_rank = 0, (False, -1.0)
     for k in range(len(terms)):
-        signal = noise = 0.0
-        for i in range(terms[k, 0], terms[k, 1]):
-            signal, noise = signal + mean[i] ** 2, noise + covariance[i, i]
-        strength = signal / noise + (_WEAK if terms[k, 1] - terms[k, 0] > 1 else 0.0)
-        if strength > best_strength:
-            best, best_strength = k, strength
-    return best, best_strength
+        rank = terms[k, 1] - terms[k, 0] > 1, _strength(mean, covariance, terms[k])
+        if rank > best_rank:
+            best, best_rank = k, rank
+    _exchange(terms, np.int64(0), best)
+
+
+@allocating
+def gather_strong(terms: Indices, mean: Floats, covariance: Floats) -> Indices:
+    """Move to the front, and return, the terms whose factors narrow the distribution."""
+    count = 0
+    for k in range(len(terms)):
+        if _strength(mean, covariance, terms[k]) > _ONE_SIDED:
+            _exchange(terms, count, k)
+            count += 1
+    return terms[:count]
 
 
 @allocating
@@ -110,22 +134,30 @@ def _window(mean: Floats, covariance: Floats, centre: int, others: Indices) -> I
 
 
 @allocating
-def absorb_factors(fit: Fit, mean: Floats, reorder: bool, careful: bool) -> float:
-    """Turn `mean` and the fit's covariance into the MOM posterior's. Return the factors' log mean.
+def absorb_factors(fit: Fit, terms: Indices, mean: Floats, reorder: bool) -> None:
+    """Give `mean` and the fit's covariance the moments they have with these terms' factors."""
+    work = np.empty((len(mean), len(mean)))
+    for k in range(len(terms)):
+        if reorder:
+            _put_strongest_first(terms[k:], mean, fit.covariance)
+        absorb_factor(mean, fit.covariance, len(mean), (terms[k, 0], terms[k, 1]), fit.dispersion[terms[k, 0]], work)
 
-    Factors are absorbed one at a time. If `reorder`, the strongest goes first, so that
-    the order of terms does not matter. A weak coefficient leaves two modes, which a
-    normal distribution renders poorly; if `careful`, what that costs its neighbours'
-    factors is put back.
+
+@allocating
+def log_mean_of_factors(fit: Fit, mean: Floats, careful: bool) -> float:
+    """Return the log expectation of all the factors, for this mean and the fit's covariance.
+
+    Factors are absorbed one at a time, strongest first, so the order of terms does not
+    matter. A weak coefficient leaves two modes, which a normal distribution renders
+    poorly; if `careful`, what that costs its neighbours' factors is put back.
     """
-    terms, covariance, work = fit.factors, fit.covariance, np.empty((len(mean), len(mean)))
-    total = 0.0
-    while len(terms):
-        k, strength = _strongest(mean, covariance, terms if reorder else terms[:1])
-        for end in range(2):
-            terms[0, end], terms[k, end] = terms[k, end], terms[0, end]
-        start, stop, terms = terms[0, 0], terms[0, 1], terms[1:]
-        window = _window(mean, covariance, start, terms if careful and strength < _WEAK else terms[:0])
+    terms, mean, covariance = fit.factors.copy(), mean.copy(), fit.covariance.copy()
+    total, work = 0.0, np.empty((len(mean), len(mean)))
+    for k in range(len(terms)):
+        _put_strongest_first(terms[k:], mean, covariance)
+        start, stop = terms[k, 0], terms[k, 1]
+        weak = careful and stop == start + 1 and _strength(mean, covariance, terms[k]) < _WEAK
+        window = _window(mean, covariance, start, terms[k + 1 :] if weak else terms[:0])
         if len(window) > 2:
             total += math.log(mean_of_squares(mean, covariance, window) / mean_of_squares(mean, covariance, window[:1]))
         total += absorb_factor(mean, covariance, len(mean), (start, stop), fit.dispersion[start], work)

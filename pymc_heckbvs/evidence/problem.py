@@ -31,7 +31,7 @@ class Problem(NamedTuple):
 
 
 def lay_out(design: Design, priors: Priors) -> Problem:
-    columns, selected_lanes = _columns(design)
+    columns = _columns(design)
     term = _term_of_column(design)
     outcome_start = int(np.flatnonzero(term < 0)[1])
     log_constant = (
@@ -42,13 +42,32 @@ def lay_out(design: Design, priors: Priors) -> Problem:
     )
     return Problem(
         columns=columns,
-        selected_lanes=selected_lanes,
+        selected_lanes=_lanes_for(design.n_selected),
         n_selected=float(design.n_selected),
         outcome_start=outcome_start,
         prior=_column_prior(columns.reshape(len(term), -1), term, outcome_start, design, priors),
         nuisance_prior=(float(priors.scale.shape), float(priors.scale.rate), float(priors.rho.a), float(priors.rho.b)),
         log_constant=log_constant,
     )
+
+
+def only_rows(problem: Problem, rows: Indices) -> Problem:
+    """Keep these rows' sites, by their padded positions, and every term that involves no row."""
+    flat, is_selected = problem.columns.reshape(len(problem.columns), -1), rows < problem.selected_lanes * WIDTH
+    columns, seen, unseen = _blank_columns(len(flat), int(is_selected.sum()), int((~is_selected).sum()))
+    seen[:], unseen[:] = flat[:, rows[is_selected]], flat[:, rows[~is_selected]]
+    return problem._replace(columns=columns, selected_lanes=_lanes_for(seen.shape[1]))
+
+
+def _lanes_for(rows: int) -> int:
+    return STRIDE * math.ceil(rows / (STRIDE * WIDTH))
+
+
+def _blank_columns(count: int, n_selected: int, n_unselected: int) -> tuple[Floats, Floats, Floats]:
+    """Return the padded array, and views of its selected and unselected rows."""
+    columns = aligned_zeros(count, _lanes_for(n_selected) + _lanes_for(n_unselected))
+    flat = columns.reshape(count, -1)
+    return columns, flat[:, :n_selected], flat[:, _lanes_for(n_selected) * WIDTH :][:, :n_unselected]
 
 
 def _term_of_column(design: Design) -> Indices:
@@ -58,23 +77,17 @@ def _term_of_column(design: Design) -> Indices:
     return np.array([-1, *columns_of("selection"), -1, *columns_of("outcome"), -1], dtype=np.int64)
 
 
-def _columns(design: Design) -> tuple[Floats, int]:
-    def lanes_for(rows: int) -> int:
-        return STRIDE * math.ceil(rows / (STRIDE * WIDTH))
-
+def _columns(design: Design) -> Floats:
     selection = [np.ones(design.n_rows), *(column for term in design.selection.terms for column in term.values)]
     outcome = [np.ones(design.n_selected), *(column for term in design.outcome.terms for column in term.values)]
-    n_unselected, selected_lanes = design.n_rows - design.n_selected, lanes_for(design.n_selected)
-    columns = aligned_zeros(len(selection) + len(outcome) + 1, selected_lanes + lanes_for(n_unselected))
-    flat = columns.reshape(len(columns), -1)
-    seen, unseen = flat[:, : design.n_selected], flat[:, selected_lanes * WIDTH :][:, :n_unselected]
+    columns, seen, unseen = _blank_columns(len(selection) + len(outcome) + 1, design.n_selected, design.n_rows - design.n_selected)
     selected, unselected = np.flatnonzero(design.selected), np.flatnonzero(~design.selected)
     for j, column in enumerate(selection):
         seen[j], unseen[j] = column[selected], column[unselected]
     for j, column in enumerate(outcome, start=len(selection)):
         seen[j] = -column
     seen[-1] = design.y
-    return columns, selected_lanes
+    return columns
 
 
 def _column_prior(flat: Floats, term: Indices, outcome_start: int, design: Design, priors: Priors) -> ColumnPrior:

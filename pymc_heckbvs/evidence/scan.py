@@ -30,10 +30,12 @@ def scan(problem: Problem, fit: Fit) -> list[Node]:
         while abs(last.z) < MAX_Z:
             z = direction * min(abs(last.z) + max(0.5, 0.4 * abs(last.z)), MAX_Z)
             node = laplace_node_near(problem, fit, last, z)
+            if math.isnan(node.log_density):  # Newton's method can stall near ρ = ±1; the fine walk goes on
+                break
             nodes.insert(0 if direction < 0 else len(nodes), node)
             best = max(best, node.log_density)
             depth = NEGLIGIBLE + (_VALLEY_PER_ROW * problem.n_selected if abs(z) < 2.5 else 0.0)
-            if math.isnan(node.log_density) or (abs(z) > 1.2 and node.slope * direction < 0 and node.log_density < best - depth):
+            if abs(z) > 1.2 and node.slope * direction < 0 and node.log_density < best - depth:
                 break
             last = node
     _find_narrow_peaks(problem, fit, nodes, best)
@@ -50,10 +52,11 @@ def _find_narrow_peaks(problem: Problem, fit: Fit, nodes: list[Node], best: floa
         excess = height - max(left.log_density, right.log_density)
         if excess > 1.0 and height + excess > best - NEGLIGIBLE:
             node = laplace_node_near(problem, fit, left if z - left.z < right.z - z else right, z)
-            nodes.insert(i + 1, node)
-            best = max(best, node.log_density)
-        else:
-            i += 1
+            if not math.isnan(node.log_density):
+                nodes.insert(i + 1, node)
+                best = max(best, node.log_density)
+                continue
+        i += 1
 
 
 @kernel

@@ -10,17 +10,15 @@ import math
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import allocating, entry_point
 from pymc_heckbvs.compiled.lanes import as_lanes, broadcast, lane_sum
 from pymc_heckbvs.evidence.conditional import laplace_node
-from pymc_heckbvs.evidence.expansion import TAYLOR, Fit, expand, new_fit
+from pymc_heckbvs.evidence.expansion import TAYLOR, Fit, expand, jacobian, new_fit
 from pymc_heckbvs.evidence.gaussian import copy_block, invert, multiply
 from pymc_heckbvs.evidence.moments import moment_factor
 from pymc_heckbvs.evidence.problem import Problem
 
 _NEAR_ZERO = 0.01  # where a coefficient new to a carried start begins
-_log_jacobian = with_derivatives("families.normal.jacobian", variables=1)
 
 
 @allocating
@@ -33,8 +31,8 @@ def _log_posterior(problem: Problem, fit: Fit, point: Floats) -> float:
     for i in range(size):
         fit.point[i] = point[i]
     value = expand(problem, fit, point[size], TAYLOR, fit.quadratic)
-    jacobian, (slope,), ((bend,),) = _log_jacobian(point[size - 1], 1.0)
-    value, gradient[size - 1] = value + jacobian, gradient[size - 1] + slope
+    log_tau, (slope,), ((bend,),) = jacobian(point[size - 1], 1.0)
+    value, gradient[size - 1] = value + log_tau, gradient[size - 1] + slope
     curvature[size - 1, size - 1] -= bend
     terms = fit.factors
     for k in range(len(terms)):
@@ -137,7 +135,7 @@ def laplace(problem: Problem, model: Mask, other_mode: Floats) -> tuple[float, F
     Return the log marginal likelihood (minus infinity if singular, NaN if no mode was
     found) and the mode.
     """
-    fit, mode = new_fit(problem, model), np.zeros(len(other_mode))
+    fit, mode = new_fit(problem, model, np.False_), np.zeros(len(other_mode))
     if fit.log_constant == -math.inf:
         return -math.inf, mode
     point = _two_step(problem, fit)

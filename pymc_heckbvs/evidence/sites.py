@@ -16,8 +16,6 @@ from pymc_heckbvs.compiled.lanes import Lanes, broadcast, if_negative
 type Pair = tuple[Lanes, Lanes]
 type Symmetric = tuple[Lanes, Lanes, Lanes]  # the lower triangle of a 2 by 2 matrix
 
-_MOST_LEVERAGE = 0.99
-
 _selected = with_derivatives("families.normal.selected", variables=3)
 _unselected = with_derivatives("families.normal.unselected", variables=1)
 _selected_slope = with_derivatives("families.normal.selected", variables=2, of_slope=True)
@@ -88,20 +86,15 @@ def taylor_site(is_selected: bool, point: Pair, z: float, covariance: Symmetric)
 
 
 @inlined
-def cavity(mean: Pair, covariance: Symmetric, site: tuple[Pair, Symmetric], widened: bool) -> tuple[Pair, Symmetric]:
+def cavity(mean: Pair, covariance: Symmetric, site: tuple[Pair, Symmetric]) -> tuple[Pair, Symmetric]:
     """Return the posterior of the row's index and residual with the row's site taken out.
 
-    If MOM factors have `widened` the posterior, the row can seem to supply more than
-    all of its precision, so its leverage is capped.
+    It is NaN if the site supplies more than all of the posterior's precision.
     """
-    gradient, curvature = site
-    if widened:
-        half = 0.5 * _trace_of_product(covariance, curvature)
-        leverage = half + math.sqrt(abs(half * half - _determinant(covariance) * _determinant(curvature)))
-        scale = if_negative(_MOST_LEVERAGE - leverage, _MOST_LEVERAGE / leverage, 1.0)
-        covariance = scale * covariance[0], scale * covariance[1], scale * covariance[2]
-    without_row, _ = _update(covariance, -1.0, curvature)
-    return shifted(mean, -1.0, without_row, gradient), without_row
+    without_row, determinant = _update(covariance, -1.0, site[1])
+    centre = shifted(mean, -1.0, without_row, site[0])
+    valid = if_negative(2.0 - _trace_of_product(covariance, site[1]), -1.0, determinant)
+    return (if_negative(valid, math.nan, centre[0]), centre[1]), without_row
 
 
 @inlined
@@ -131,11 +124,10 @@ def matched_site(
 
 
 @inlined
-def skew(is_selected: bool, centre: Pair, z: float, spread: Symmetric, curvature: Symmetric) -> tuple[Lanes, Pair]:
-    """Return (c, a): a matched site misses the cubic c (aᵀx)³ / 6 in the index and residual x.
+def skewness(is_selected: bool, centre: Pair, z: float, spread: Symmetric) -> tuple[Lanes, Pair]:
+    """Return the skewness of the cavity times the row's likelihood, and its direction.
 
-    `centre` and `spread` are the cavity's. A row departs from a quadratic only along
-    the direction in which its chance of selection changes.
+    A row departs from a quadratic only in the direction that changes its chance of selection.
     """
     arguments = centre[0], centre[1], broadcast(z), spread[0], spread[1], spread[2]
     if is_selected:
@@ -143,5 +135,8 @@ def skew(is_selected: bool, centre: Pair, z: float, spread: Symmetric, curvature
     else:
         _, (bend, cross), ((third,), _) = _unselected_slope(*arguments)
     zero = broadcast(0.0)
-    direction = broadcast(1.0), if_negative(bend, cross / bend, 0.0)
-    return third, shifted(direction, 1.0, curvature, shifted((zero, zero), 1.0, spread, direction))
+    at_cavity = broadcast(1.0), if_negative(bend, cross / bend, 0.0)
+    matched, _ = _update(taylor_site(is_selected, centre, z, spread).curvature, -1.0, spread)
+    direction = shifted(at_cavity, 1.0, matched, shifted((zero, zero), 1.0, spread, at_cavity))
+    variance = abs(quadratic_form(_update(spread, 1.0, matched)[0], direction))
+    return third * variance * math.sqrt(variance), direction

@@ -1,8 +1,8 @@
 """The mass that expectation propagation misses because rows are skewed in the same direction.
 
 This is the leading term of the cumulant expansion of Opper, Paquet and Winther (2013):
-the sum over pairs of rows of cᵢ cⱼ Cov(sᵢ, sⱼ)³ / 6, where cᵢ sᵢ³ / 6 is the cubic that
-row i's site misses. With the parameters whitened, that is the squared length of one
+the sum over pairs of rows of cᵢ cⱼ Corr(sᵢ, sⱼ)³ / 6, where row i has skewness cᵢ in
+the direction sᵢ. With the parameters whitened, that is the squared length of one
 tensor, so the cost is linear in the rows.
 """
 
@@ -12,22 +12,24 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.compiled.jit import allocating, kernel
-from pymc_heckbvs.compiled.lanes import LaneArray, as_lanes, broadcast, lane_sum, zero_lanes
+from pymc_heckbvs.compiled.lanes import LaneArray, as_lanes, broadcast, if_negative, lane_sum, zero_lanes
 from pymc_heckbvs.evidence.expansion import RUN, Fit, predict, row_state, run_from, span_of
 from pymc_heckbvs.evidence.gaussian import log_determinant
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.products import add_cross_products, combine
-from pymc_heckbvs.evidence.sites import cavity, quadratic_form, skew
+from pymc_heckbvs.evidence.sites import cavity, quadratic_form, skewness
 
-SMALL = 0.002
+_SMALL = 0.002
 
 
 @allocating
-def skewness_correction(problem: Problem, fit: Fit, z: float) -> float:
-    """Return what to add to the log mass of a converged fit."""
-    cubics = zero_lanes(3, problem.columns.shape[1])  # each row's c, then its direction
+def skewness_correction(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> float:
+    """Return what to add to the log mass of a converged fit.
+
+    The three rows of `cubics` receive each data row's skewness and its direction.
+    """
     sizes, squares = _find_cubics(problem, fit, z, cubics)
-    if sizes**2 / 12 < SMALL:  # what it would be if all rows were perfectly correlated
+    if sizes**2 / 12 < _SMALL:  # what it would be if all rows were perfectly correlated
         return 0.0
     root = fit.covariance.copy()
     log_determinant(root, len(fit.point), 0.0)
@@ -38,7 +40,7 @@ def skewness_correction(problem: Problem, fit: Fit, z: float) -> float:
 
 @kernel
 def _find_cubics(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> tuple[float, float]:
-    """Return the sums of the rows' absolute skewnesses and of their squares."""
+    """Return the sums of the rows' absolute and squared skewnesses."""
     data, start = as_lanes(problem.columns), 0
     sizes = squares = broadcast(0.0)
     while start < data.shape[1]:
@@ -46,19 +48,19 @@ def _find_cubics(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> tup
         predict(data, fit, (start, stop), 2 if is_selected else 1, np.bool_(True))
         for lane in range(start, stop):
             mean, covariance, site = row_state(fit.sites[start:], fit.scratch, lane - start)
-            centre, spread = cavity(mean, covariance, site, len(fit.factors) > 0)
-            third, direction = skew(is_selected, centre, z, spread, site[1])
-            cubics[0, lane], (cubics[1, lane], cubics[2, lane]) = third, direction
-            variance = abs(quadratic_form(covariance, direction))
-            skewness = abs(third) * variance * math.sqrt(variance)
-            sizes, squares = sizes + skewness, squares + skewness * skewness
+            centre, spread = cavity(mean, covariance, site)
+            skew, direction = skewness(is_selected, centre, z, spread)
+            variance = quadratic_form(covariance, direction)
+            scale = if_negative(-variance, 1.0 / math.sqrt(variance), 0.0)  # zero in the padding
+            cubics[0, lane], cubics[1, lane], cubics[2, lane] = skew, scale * direction[0], scale * direction[1]
+            sizes, squares = sizes + abs(skew), squares + skew * skew
         start = stop
     return lane_sum(sizes), lane_sum(squares)
 
 
 @kernel
 def _whiten(problem: Problem, fit: Fit, root: Floats, cubics: LaneArray, whitened: LaneArray) -> None:
-    """Give each row coordinates whose inner products are Cov(sᵢ, sⱼ)."""
+    """Give each row coordinates whose inner products are Corr(sᵢ, sⱼ)."""
     data, part = as_lanes(problem.columns), fit.scratch[0]
     for start in range(0, data.shape[1], RUN):
         stop = min(start + RUN, data.shape[1])

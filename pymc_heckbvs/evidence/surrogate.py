@@ -9,17 +9,15 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point, kernel
 from pymc_heckbvs.compiled.lanes import WIDTH, Lanes, aligned_zeros, as_lanes, lane_maximum, lane_sum
 from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior, list_columns, log_prior_constant, term_start
-from pymc_heckbvs.evidence.conditional import laplace_node, matched_node
-from pymc_heckbvs.evidence.expansion import expand, new_fit, new_quadratic
-from pymc_heckbvs.evidence.gaussian import entry, invert, multiply, take_block
+from pymc_heckbvs.evidence.gaussian import invert, multiply, symmetric, take_block
 from pymc_heckbvs.evidence.moments import absorb_factor
 from pymc_heckbvs.evidence.problem import Problem
+from pymc_heckbvs.evidence.slices import PosteriorOfZ, slices
 
 
 class Surrogate(NamedTuple):
@@ -54,47 +52,18 @@ def join(parts: list[Surrogate]) -> Surrogate:
     return Surrogate(parts[0].prior, np.concatenate(anchors), stacked, np.concatenate(log_weights), np.concatenate(offsets))
 
 
-def around(problem: Problem, model: Mask, z: Floats, log_mass: Floats) -> Surrogate:
-    """Expand around a model whose marginal likelihood has the masses `log_mass` at `z`."""
-    size, log_marginal = len(problem.columns), np.logaddexp.reduce(log_mass)
-    # In the angle asin ρ the posterior is bounded and smooth up to the ends.
-    angles, weights = _gauss_rule(np.arctan(np.sinh(z)), np.exp(log_mass - log_marginal))
-    expansions = aligned_zeros(size + 1, size)[None]
-    _expand_all_columns(problem, model, np.arcsinh(np.tan(angles)), expansions[0])
-    log_weights = log_marginal + np.log(weights)
-    surrogate = Surrogate(problem.prior, model[None].copy(), expansions, log_weights[None], np.zeros((1, len(model))))
+def around(problem: Problem, model: Mask, posterior: PosteriorOfZ, log_marginal: float) -> Surrogate:
+    """Expand around a model, so that the surrogate gives it the value `log_marginal`."""
+    size = len(problem.columns)
+    expansions, log_weights = aligned_zeros(size + 1, size)[None], np.empty((1, WIDTH))
+    for lane, piece in enumerate(slices(problem, model, posterior, np.arange(size))):
+        curvature = symmetric(piece.expansion.curvature[:-1, :-1])
+        expansions[0, :-1, :, lane] = curvature
+        expansions[0, -1, :, lane] = piece.expansion.gradient[:-1] + piece.mean @ curvature[piece.columns]
+        log_weights[0, lane] = log_marginal + math.log(piece.weight)
+    surrogate = Surrogate(problem.prior, model[None].copy(), expansions, log_weights, np.zeros((1, len(model))))
     _subtract_anchor(surrogate, new_workspace(problem.prior))
     return surrogate
-
-
-def _gauss_rule(points: Floats, masses: Floats) -> tuple[Floats, Floats]:
-    """Return the Gauss nodes and weights of a discrete distribution (Golub and Welsch 1969)."""
-    basis, centre, spread = [np.sqrt(masses)], [], []
-    for _ in range(WIDTH):
-        following = points * basis[-1]
-        centre.append(following @ basis[-1])
-        for _ in range(2):  # once does not leave it orthogonal in floating point
-            following -= (basis @ following) @ np.array(basis)
-        spread.append(np.linalg.norm(following))
-        basis.append(following / spread[-1])
-    nodes, vectors = linalg.eigh_tridiagonal(centre, spread[:-1])
-    return nodes.clip(points.min(), points.max()), np.maximum(vectors[0] ** 2, 1e-300)
-
-
-@entry_point
-def _expand_all_columns(problem: Problem, model: Mask, z: Floats, expansions: Floats) -> None:
-    fit, size = new_fit(problem, model), len(problem.columns)
-    wide, own = new_quadratic(problem, np.arange(size)), fit.quadratic.columns
-    for lane in range(WIDTH):
-        laplace_node(problem, fit, z[lane], 0.05)
-        matched_node(problem, fit, z[lane], 0.01)
-        expand(problem, fit, z[lane], 0.5, wide)
-        for i in range(size):
-            expansions[size, i, lane] = wide.gradient[i]
-            for k in range(len(own)):
-                expansions[size, i, lane] += entry(wide.curvature, i, own[k]) * fit.point[k]
-            for j in range(i + 1):
-                expansions[i, j, lane] = wide.curvature[i, j]
 
 
 @entry_point

@@ -1,0 +1,86 @@
+"""One model's log posterior at many points, one in each lane."""
+
+import math
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.compiled.jit import entry_point, kernel
+from pymc_heckbvs.compiled.lanes import WIDTH, LaneArray, Lanes, as_lanes, broadcast
+from pymc_heckbvs.evidence.expansion import TAYLOR, Fit, expand, jacobian, new_fit, nuisance_prior
+from pymc_heckbvs.evidence.moments import moment_factor
+from pymc_heckbvs.evidence.problem import Problem, only_rows
+from pymc_heckbvs.evidence.conditional import move
+from pymc_heckbvs.evidence.gaussian import symmetric
+from pymc_heckbvs.evidence.slices import Slice
+from pymc_heckbvs.evidence.sites import taylor_site
+
+_EXACT_ROWS = 384
+
+
+class PointwisePosterior:
+    """log p(data, parameters, z) near a slice, at a cost that does not grow with the rows.
+
+    The most skewed rows count exactly. The rest are all but quadratic, and count by
+    their Taylor expansion about the slice's mean.
+    """
+
+    def __init__(self, problem: Problem, model: Mask, piece: Slice) -> None:
+        self.model, self.z, self.mean = model, piece.z, piece.mean
+        self.exact_part = only_rows(problem, np.argsort(-np.abs(piece.row_skewness), kind="stable")[:_EXACT_ROWS])
+        whole, part = (_taylor(rows, model, piece.mean, piece.z) for rows in (problem, self.exact_part))
+        self.value, self.gradient = whole[0] - part[0], (whole[1] - part[1])[:-1]
+        self.curvature = symmetric(whole[2] - part[2])[:-1, :-1]
+
+    def __call__(self, points: Floats) -> Floats:
+        """Evaluate each column of `points`, whose number must be a multiple of `WIDTH`. NaN if τ ≤ 0."""
+        batches = np.ascontiguousarray(points.reshape(len(points), -1, WIDTH).swapaxes(0, 1))
+        exact, step = np.empty((len(batches), WIDTH)), points - self.mean[:, None]
+        _evaluate(self.exact_part, self.model, batches, self.z, exact)
+        return exact.ravel() + self.value + self.gradient @ step - 0.5 * (self.curvature @ step * step).sum(axis=0)
+
+
+@entry_point
+def _taylor(problem: Problem, model: Mask, point: Floats, z: float) -> tuple[float, Floats, Floats]:
+    fit = new_fit(problem, model, np.False_)
+    move(fit.point, point, 0.0, point)
+    return expand(problem, fit, z, TAYLOR, fit.quadratic), fit.quadratic.gradient, fit.quadratic.curvature
+
+
+@entry_point
+def _evaluate(problem: Problem, model: Mask, batches: Floats, z: float, values: Floats) -> None:
+    fit, points, out = new_fit(problem, model, np.False_), as_lanes(batches), as_lanes(values)
+    for k in range(len(points)):
+        out[k] = _log_prior(problem, fit, points[k], z) + _log_likelihood(problem, fit, points[k], z)
+
+
+@kernel
+def _log_prior(problem: Problem, fit: Fit, point: LaneArray, z: float) -> Lanes:
+    columns = fit.quadratic.columns
+    total = nuisance_prior(point[-1], z, *problem.nuisance_prior)[0]
+    total += fit.log_constant - 0.5 * len(point) * math.log(2 * math.pi)
+    for i in range(len(point)):
+        for j in range(len(point)):
+            total -= 0.5 * problem.prior.precision[columns[i], columns[j]] * point[i] * point[j]
+    for k in range(len(fit.factors)):
+        start, stop, mean_square = fit.factors[k, 0], fit.factors[k, 1], broadcast(0.0)
+        for i in range(start, stop):
+            mean_square += point[i] * point[i] / (stop - start)
+        total += moment_factor(mean_square, fit.dispersion[start])[0]
+    return total
+
+
+@kernel
+def _log_likelihood(problem: Problem, fit: Fit, point: LaneArray, z: float) -> Lanes:
+    data, columns, zero = problem.columns, fit.quadratic.columns, broadcast(0.0)
+    total = jacobian(point[-1], problem.n_selected)[0]
+    for lane in range(data.shape[1]):
+        for row in range(WIDTH):
+            if data[0, lane, row] != 0.0:  # not padding
+                index = residual = zero
+                for i in range(fit.quadratic.outcome_start):
+                    index += point[i] * data[columns[i], lane, row]
+                for i in range(fit.quadratic.outcome_start, len(point)):
+                    residual += point[i] * data[columns[i], lane, row]
+                total += taylor_site(lane < problem.selected_lanes, (index, residual), z, (zero, zero, zero)).value
+    return total

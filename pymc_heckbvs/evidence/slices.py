@@ -1,0 +1,85 @@
+"""One model's posterior as a few slices at fixed z = atanh ρ, each approximately normal."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Floats, Indices, Mask
+from pymc_heckbvs.compiled.jit import entry_point
+from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros, as_lanes
+from pymc_heckbvs.evidence.conditional import laplace_node, matched_node, move
+from pymc_heckbvs.evidence.expansion import Quadratic, expand, new_fit, new_quadratic
+from pymc_heckbvs.evidence.gaussian import symmetric
+from pymc_heckbvs.evidence.problem import Problem
+from pymc_heckbvs.evidence.skewness import skewness_correction
+
+
+class PosteriorOfZ(NamedTuple):
+    """Log masses that add up to the marginal likelihood. A singular model has none."""
+
+    z: Floats
+    log_mass: Floats
+    cautious: bool  # whether the rows had to be matched without the weak MOM factors
+
+    @property
+    def log_marginal(self) -> float:
+        failed = np.isnan(self.log_mass).any()
+        return np.nan if failed else float(np.logaddexp.reduce(self.log_mass))
+
+
+class Slice(NamedTuple):
+    z: float
+    weight: float
+    log_density: float
+    columns: Indices
+    mean: Floats
+    covariance: Floats
+    expansion: Quadratic  # about the mean
+    row_skewness: Floats
+
+
+def slices(problem: Problem, model: Mask, posterior: PosteriorOfZ, expanded: Indices) -> Iterator[Slice]:
+    """Yield `WIDTH` slices, each with the log posterior expanded in the columns `expanded`."""
+    mean = np.zeros(0)
+    for z, weight in zip(*_gauss_rule(posterior), strict=True):
+        cubics = aligned_zeros(3, problem.columns.shape[1])
+        for cautious in (posterior.cautious, True):
+            log_density, columns, point, covariance, expansion = _slice(problem, model, z, cautious, mean, expanded, cubics)
+            if not np.isnan(log_density):
+                mean = point
+                break
+        yield Slice(z, weight, log_density, columns, point, symmetric(covariance[:-1, :-1]), expansion, cubics[0].ravel())
+
+
+def _gauss_rule(posterior: PosteriorOfZ) -> tuple[Floats, Floats]:
+    """Return the Gauss nodes and weights (Golub and Welsch 1969) of the posterior of z.
+
+    The rule is made in the angle asin ρ, in which the posterior is smooth up to the ends.
+    """
+    angle = np.arctan(np.sinh(posterior.z))
+    basis, jacobi = [np.exp((posterior.log_mass - posterior.log_marginal) / 2)], np.zeros((WIDTH + 1, WIDTH + 1))
+    for k in range(WIDTH):
+        following = angle * basis[k]
+        jacobi[k, k] = following @ basis[k]
+        for _ in range(2):  # once does not leave it orthogonal in floating point
+            following -= (np.array(basis) @ following) @ np.array(basis)
+        jacobi[k + 1, k] = np.linalg.norm(following)
+        basis.append(following / max(jacobi[k + 1, k], 1e-300))
+    nodes, vectors = np.linalg.eigh(jacobi[:WIDTH, :WIDTH])
+    return np.arcsinh(np.tan(nodes.clip(angle.min(), angle.max()))), np.maximum(vectors[0] ** 2, 1e-300)
+
+
+@entry_point
+def _slice(
+    problem: Problem, model: Mask, z: float, cautious: bool, start: Floats, expanded: Indices, cubics: Floats
+) -> tuple[float, Indices, Floats, Floats, Quadratic]:
+    fit, expansion = new_fit(problem, model, cautious), new_quadratic(problem, expanded)
+    if len(start):
+        move(fit.point, start, 0.0, start)
+    laplace_node(problem, fit, z, 0.05)
+    node = matched_node(problem, fit, z, 0.01)
+    log_density = node.log_density + skewness_correction(problem, fit, z, as_lanes(cubics))
+    move(fit.point, node.mean, 0.0, node.mean)
+    expand(problem, fit, z, 0.2, expansion)
+    return log_density, fit.quadratic.columns, fit.point, fit.covariance, expansion
