@@ -124,6 +124,7 @@ class HeckmanBVS:
         method: str = "auto",
         tolerance: float = 0.01,
         max_sweeps: int | None = None,
+        max_models: int = 100_000,
         sweeps: int | None = None,
         chains: int = 4,
         cores: int | None = None,
@@ -145,6 +146,8 @@ class HeckmanBVS:
             Sampling goes on until no Monte Carlo standard error is above this.
         max_sweeps
             Each chain's budget: 100,000 by default, less with over 100 terms.
+        max_models
+            Sampling also stops once about this many models have been scored from the data.
         sweeps
             Run the paper's plain Gibbs scan instead, this many sweeps for each chain.
         chains
@@ -156,7 +159,7 @@ class HeckmanBVS:
         progressbar
             Whether to show progress on standard error, in a terminal or a notebook.
         """
-        settings = Settings(method, tolerance, max_sweeps, sweeps, chains, cores, random_seed, progressbar)
+        settings = Settings(method, tolerance, max_sweeps, max_models, sweeps, chains, cores, random_seed, progressbar)
         worth_enumerating = int(np.clip(5_000_000 // self.n_rows, 32, 1024))
         posterior = explore(self._space, self._evidence(marginal), settings, worth_enumerating)
         result = SearchResult(self, marginal, posterior)

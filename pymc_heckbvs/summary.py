@@ -69,7 +69,7 @@ def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:
             state = f"they compare only the {diagnostics.models_scored:,} models scored so far"
         problems.append(f"The search was interrupted, so these probabilities are provisional: {state}.")
     elif diagnostics.status == "budget spent":
-        option = "sweeps" if diagnostics.method == "plain scan" else "max_sweeps"
+        option = "sweeps" if diagnostics.method == "plain scan" else "max_sweeps or max_models"
         problems.append(f"The search has not converged after {diagnostics.sweeps:,} sweeps: {state}. Raise {option}.")
     if diagnostics.models_failed:
         problems.append(

@@ -36,6 +36,7 @@ def run(options: Namespace) -> Status:
             method=options.method,
             tolerance=options.tolerance,
             max_sweeps=options.max_sweeps,
+            max_models=options.max_models,
             sweeps=options.sweeps,
             chains=options.chains,
             cores=options.cores,

@@ -80,6 +80,7 @@ def _add_search_options(parser: argparse.ArgumentParser) -> None:
     add("--method", choices=["auto", "enumerate", "gibbs"], default="auto", help="auto enumerates a small space")
     add("--tolerance", type=float, default=0.01, metavar="E", help="largest Monte Carlo error to accept (0.01)")
     add("--max-sweeps", type=int, metavar="N", help="each chain's budget")
+    add("--max-models", type=int, default=100_000, metavar="N", help="budget of models scored (100000)")
     add("--sweeps", type=int, metavar="N", help="run this many sweeps of the plain Gibbs scan instead")
     add("--chains", type=int, default=4, metavar="N", help="default: 4")
     add("--cores", type=int, metavar="N", help="default: all")

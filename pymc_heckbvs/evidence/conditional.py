@@ -17,6 +17,7 @@ from pymc_heckbvs.evidence.moments import absorb_factors, gather_strong, log_mea
 from pymc_heckbvs.evidence.problem import Problem
 
 _MAX_NEWTON_STEPS = 200
+_FIRST_STRETCH = 0.05  # assumed of a first pass, whose change of volume is mostly due to z
 _EASY_Z = 1.5  # up to here, Laplace's sites are a good start
 
 
@@ -128,7 +129,8 @@ def _propagate(problem: Problem, fit: Fit, z: float, tolerance: float, first_rat
             change[i] = mean[i] - fit.point[i]
             onward += change[i] * pull[i]
         shift = multiply(fit.quadratic.curvature, size, change, pull)
-        if not shift + (log_volume - last_volume) ** 2 > tolerance * rate**2:
+        stretch = (log_volume - last_volume) ** 2 if passes else _FIRST_STRETCH
+        if not shift + stretch > tolerance * rate**2:
             log_mass = value + rise + log_volume
             break
         if shift > (0.3 if onward < 0.0 else 1.0) * last_shift:

@@ -70,11 +70,12 @@ def multiply(matrix: Any, size: int, vector: Any, product: Any) -> Any:
     """Set `product` to matrix · vector, and return vectorᵀ · matrix · vector."""
     form = 0.0
     for i in range(size):
-        total = 0.0
-        for j in range(size):
-            total += entry(matrix, i, j) * vector[j]
-        product[i] = total
-        form += total * vector[i]
+        below = 0.0
+        for j in range(i):
+            below += matrix[i, j] * vector[j]
+            product[j] += matrix[i, j] * vector[i]
+        product[i] = below + matrix[i, i] * vector[i]
+        form += (below + product[i]) * vector[i]
     return form
 
 

@@ -69,7 +69,7 @@ class _SliceSampler:
 def log_correction(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> float:
     """Return what to add to the log marginal likelihood; zero if sampling is the less certain."""
     rng = np.random.default_rng(0)
-    pieces = slices(problem, model, posterior, np.flatnonzero(problem.prior.term < 0))
+    pieces = slices(problem, model, posterior, np.flatnonzero(problem.prior.term < 0), with_skewness=True)
     samplers = [_SliceSampler(problem, model, piece, rng) for piece in pieces if piece.weight > 0.003]
     weights = np.array([sampler.piece.weight for sampler in samplers])
     for _ in range(_MOST_BATCHES):

@@ -33,7 +33,9 @@ def _node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -
     """Continue from a neighbouring node, with less care the less mass there is."""
     slack = math.exp(min(0.5 * max(best - start.log_density, 0.0), 3.0))
     move(fit.point, start.mean, z - start.z, start.drift)
-    node = matched_node(problem, fit, z, _TOLERANCE * slack)
+    # Where the rows are nearly quadratic, one pass from nearby already gives the mass.
+    ease = min(0.03 / abs(start.skewness), 20.0) if abs(start.skewness) < 0.03 else 1.0
+    node = matched_node(problem, fit, z, _TOLERANCE * min(slack * ease, 40.0))
     skewness = start.skewness
     if not abs(skewness) < 0.005 * slack:
         skewness = skewness_correction(problem, fit, z, zero_lanes(3, problem.columns.shape[1]))
@@ -43,7 +45,7 @@ def _node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -
 @allocating
 def _fresh_node(problem: Problem, fit: Fit, start: Node, z: float) -> Node:
     """Start from Laplace's sites, when those in `fit` belong to a distant node."""
-    return _node_near(problem, fit, laplace_node_near(problem, fit, start, z), z, -math.inf)
+    return _node_near(problem, fit, laplace_node_near(problem, fit, start, z, start.log_density), z, -math.inf)
 
 
 @allocating

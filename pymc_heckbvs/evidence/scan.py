@@ -9,15 +9,16 @@ from pymc_heckbvs.evidence.problem import Problem
 
 MAX_Z = 10.0  # 1 - |ρ| = 4e-9
 NEGLIGIBLE = 12.0  # fall in log density that Laplace's error cannot make up for
-_TOLERANCE = 0.05
+_TOLERANCE = 0.3
 _VALLEY_PER_ROW = 0.05  # the valley between two modes deepens with the rows
 _MAX_NODES = 100
 
 
 @allocating
-def laplace_node_near(problem: Problem, fit: Fit, start: Node, z: float) -> Node:
+def laplace_node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -> Node:
+    """Continue from a neighbouring node, with less care the further it is below `best`."""
     move(fit.point, start.mean, z - start.z, start.drift)
-    return laplace_node(problem, fit, z, _TOLERANCE)
+    return laplace_node(problem, fit, z, _TOLERANCE + 0.1 * (best - start.log_density))
 
 
 @allocating
@@ -29,7 +30,7 @@ def scan(problem: Problem, fit: Fit) -> list[Node]:
         last = nodes[0] if direction < 0 else nodes[-1]
         while abs(last.z) < MAX_Z:
             z = direction * min(abs(last.z) + max(0.5, 0.4 * abs(last.z)), MAX_Z)
-            node = laplace_node_near(problem, fit, last, z)
+            node = laplace_node_near(problem, fit, last, z, best)
             if math.isnan(node.log_density):  # Newton's method can stall near ρ = ±1; the fine walk goes on
                 break
             nodes.insert(0 if direction < 0 else len(nodes), node)
@@ -51,7 +52,7 @@ def _find_narrow_peaks(problem: Problem, fit: Fit, nodes: list[Node], best: floa
         z, height = _cubic_peak(left, right)
         excess = height - max(left.log_density, right.log_density)
         if excess > 1.0 and height + excess > best - NEGLIGIBLE:
-            node = laplace_node_near(problem, fit, left if z - left.z < right.z - z else right, z)
+            node = laplace_node_near(problem, fit, left if z - left.z < right.z - z else right, z, max(left.log_density, right.log_density))
             if not math.isnan(node.log_density):
                 nodes.insert(i + 1, node)
                 best = max(best, node.log_density)

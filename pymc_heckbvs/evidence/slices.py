@@ -39,11 +39,11 @@ class Slice(NamedTuple):
     row_skewness: Floats
 
 
-def slices(problem: Problem, model: Mask, posterior: PosteriorOfZ, expanded: Indices) -> Iterator[Slice]:
+def slices(problem: Problem, model: Mask, posterior: PosteriorOfZ, expanded: Indices, with_skewness: bool) -> Iterator[Slice]:
     """Yield `WIDTH` slices, each with the log posterior expanded in the columns `expanded`."""
     mean = np.zeros(0)
     for z, weight in zip(*_gauss_rule(posterior), strict=True):
-        cubics = aligned_zeros(3, problem.columns.shape[1])
+        cubics = aligned_zeros(3, problem.columns.shape[1] * with_skewness)
         for cautious in (posterior.cautious, True):
             log_density, columns, point, covariance, expansion = _slice(problem, model, z, cautious, mean, expanded, cubics)
             if not np.isnan(log_density):
@@ -77,9 +77,9 @@ def _slice(
     fit, expansion = new_fit(problem, model, cautious), new_quadratic(problem, expanded)
     if len(start):
         move(fit.point, start, 0.0, start)
-    laplace_node(problem, fit, z, 0.05)
-    node = matched_node(problem, fit, z, 0.01)
-    log_density = node.log_density + skewness_correction(problem, fit, z, as_lanes(cubics))
+    laplace_node(problem, fit, z, 0.3)
+    node = matched_node(problem, fit, z, 0.01 if cubics.size else 0.2)
+    skewness = skewness_correction(problem, fit, z, as_lanes(cubics)) if cubics.size else 0.0
     move(fit.point, node.mean, 0.0, node.mean)
     expand(problem, fit, z, 0.2, expansion)
-    return log_density, fit.quadratic.columns, fit.point, fit.covariance, expansion
+    return node.log_density + skewness, fit.quadratic.columns, fit.point, fit.covariance, expansion

@@ -27,7 +27,8 @@ class Surrogate(NamedTuple):
     anchors: Mask
     expansions: Floats  # the negated Hessian, with the gradient at zero as its last row
     log_weights: Floats  # of the values of z
-    offsets: Floats  # added for each term in which a model differs from the anchor
+    by_term: Floats  # added for each term in which a model differs from the anchor
+    by_distance: Floats  # added for the number of such terms
 
 
 class Workspace(NamedTuple):
@@ -45,23 +46,24 @@ def new_workspace(prior: ColumnPrior) -> Workspace:
 
 
 def join(parts: list[Surrogate]) -> Surrogate:
-    _, *fields = zip(*parts, strict=True)
-    anchors, expansions, log_weights, offsets = fields
-    stacked = aligned_zeros(sum(map(len, expansions)), expansions[0][0].size // WIDTH)
-    stacked = np.concatenate(expansions, out=stacked.reshape(-1, *expansions[0].shape[1:]))
-    return Surrogate(parts[0].prior, np.concatenate(anchors), stacked, np.concatenate(log_weights), np.concatenate(offsets))
+    prior, *fields = zip(*parts, strict=True)
+    anchors, expansions, *rest = fields
+    size = len(prior[0].term)
+    stacked = aligned_zeros(sum(map(len, anchors)) * (size + 1), size).reshape(-1, size + 1, size, WIDTH)
+    return Surrogate(prior[0], np.concatenate(anchors), np.concatenate(expansions, out=stacked), *map(np.concatenate, rest))
 
 
 def around(problem: Problem, model: Mask, posterior: PosteriorOfZ, log_marginal: float) -> Surrogate:
     """Expand around a model, so that the surrogate gives it the value `log_marginal`."""
     size = len(problem.columns)
     expansions, log_weights = aligned_zeros(size + 1, size)[None], np.empty((1, WIDTH))
-    for lane, piece in enumerate(slices(problem, model, posterior, np.arange(size))):
+    for lane, piece in enumerate(slices(problem, model, posterior, np.arange(size), with_skewness=False)):
         curvature = symmetric(piece.expansion.curvature[:-1, :-1])
         expansions[0, :-1, :, lane] = curvature
         expansions[0, -1, :, lane] = piece.expansion.gradient[:-1] + piece.mean @ curvature[piece.columns]
         log_weights[0, lane] = log_marginal + math.log(piece.weight)
-    surrogate = Surrogate(problem.prior, model[None].copy(), expansions, log_weights, np.zeros((1, len(model))))
+    by_term, by_distance = np.zeros((1, len(model))), np.zeros((1, len(model) + 1))
+    surrogate = Surrogate(problem.prior, model[None].copy(), expansions, log_weights, by_term, by_distance)
     _subtract_anchor(surrogate, new_workspace(problem.prior))
     return surrogate
 
@@ -98,9 +100,9 @@ def approximate_log_marginal(surrogate: Surrogate, work: Workspace, model: Mask)
         distance, total = 0, 0.0
         for j in range(len(model)):
             if model[j] != surrogate.anchors[anchor, j]:
-                distance, total = distance + 1, total + surrogate.offsets[anchor, j]
+                distance, total = distance + 1, total + surrogate.by_term[anchor, j]
         if distance < least_distance:
-            nearest, least_distance, offset = anchor, distance, total
+            nearest, least_distance, offset = anchor, distance, total + surrogate.by_distance[anchor, distance]
     log_masses = as_lanes(surrogate.log_weights)[nearest] + _log_masses(surrogate, work, nearest, model)
     highest = lane_maximum(log_masses)
     value = offset + highest + math.log(lane_sum(math.exp(log_masses - highest)))

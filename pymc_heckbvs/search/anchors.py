@@ -7,12 +7,12 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Mask
 from pymc_heckbvs.evidence.surrogate import Surrogate
+from pymc_heckbvs.search.calibration import HOPELESS
 from pymc_heckbvs.search.gibbs import Chain, Moves
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.targets import Approximation, approximate_scores
 
-_LARGEST_START = 40
-_HOPELESS = 12.0  # fall in log posterior
+_LARGEST_START = 30
 _CORRELATED = 0.8
 
 
@@ -24,11 +24,19 @@ def dispersed_start(scores: Scores, share: float, rng: np.random.Generator) -> M
     return model
 
 
-def climb(scores: Scores, model: Mask, rng: np.random.Generator) -> Surrogate | None:
+def find_peaks(scores: Scores, starts: list[Mask], rng: np.random.Generator) -> tuple[list[Surrogate], list[Mask]]:
+    """Climb from each start. Return surrogates for the peaks that matter, and every summit."""
+    jobs = zip(starts, rng.spawn(len(starts)), strict=True)
+    found = scores.workers.map(lambda job: _climb(scores, *job), jobs, "Finding probable models")
+    peaks = [peak for peak in found if peak is not None]
+    return _distinct(scores, peaks), [peak.anchors[0] for peak in peaks]
+
+
+def _climb(scores: Scores, model: Mask, rng: np.random.Generator) -> Surrogate | None:
     """Move to the best model that the surrogate finds, expand there, and repeat while that helps."""
     while (surrogate := scores.evidence.surrogate_around(model)) is not None:
         target = Approximation.of(scores.space, surrogate)
-        draws = Chain(target, _moves(target, _correlated_pairs(surrogate)), model, rng).advance(20)
+        draws = Chain(target, _moves(target, _correlated_pairs(surrogate)), model, rng).advance(10)
         best = draws.models[draws.scores.argmax()]
         if scores(best) <= scores(model):
             break
@@ -36,32 +44,17 @@ def climb(scores: Scores, model: Mask, rng: np.random.Generator) -> Surrogate | 
     return surrogate
 
 
-def calibrated_peaks(scores: Scores, peaks: list[Surrogate]) -> list[Surrogate]:
-    """Calibrate the peaks that matter, except those that a better one already describes."""
+def _distinct(scores: Scores, peaks: list[Surrogate]) -> list[Surrogate]:
+    """Return the peaks that matter, except those that a better one already describes."""
     kept: list[Surrogate] = []
     for peak in sorted(peaks, key=lambda peak: -scores(peak.anchors[0])):
         score = scores(peak.anchors[0])
-        if kept and score < scores(kept[0].anchors[0]) - _HOPELESS:
+        if kept and score < scores(kept[0].anchors[0]) - HOPELESS:
             break
         guesses = [approximate_scores(Approximation.of(scores.space, other), peak.anchors)[0] for other in kept]
         if not any(abs(guess - score) < 0.3 for guess in guesses):
-            kept.append(calibrated(scores, peak))
+            kept.append(peak)
     return kept
-
-
-def calibrated(scores: Scores, surrogate: Surrogate) -> Surrogate:
-    """Make the surrogate exact for every plausible model one term away from its anchor.
-
-    A chain cannot visit what the surrogate rates too low, so no weight would reveal it.
-    """
-    anchor, free = surrogate.anchors[0], scores.space.free
-    neighbours = anchor ^ np.eye(len(anchor), dtype=bool)[free]
-    guesses = approximate_scores(Approximation.of(scores.space, surrogate), neighbours)
-    plausible = guesses > scores(anchor) - _HOPELESS
-    errors = scores.of(neighbours[plausible], "Checking the approximation") - guesses[plausible]
-    offsets = np.zeros_like(surrogate.offsets)
-    offsets[0, free[plausible]] = np.where(np.isfinite(errors), errors, 0.0)
-    return surrogate._replace(offsets=offsets)
 
 
 def informed_moves(target: Approximation, peaks: list[Mask]) -> Moves:

@@ -11,7 +11,7 @@ from pymc_heckbvs.arrays import Mask, Seed
 from pymc_heckbvs.errors import InputError, ScoringError, require_between, require_choice, require_count
 from pymc_heckbvs.search.posterior import Diagnostics, Findings, ModelPosterior, Status
 from pymc_heckbvs.search.prior_inclusion import prior_inclusion
-from pymc_heckbvs.search.sampler import FEWEST_SWEEPS, MAX_RHAT, Sampler
+from pymc_heckbvs.search.sampler import FEWEST_SWEEPS, MAX_RHAT, Goal, Sampler
 from pymc_heckbvs.search.scores import Evidence, Scores
 from pymc_heckbvs.search.space import ModelSpace
 from pymc_heckbvs.search.workers import Workers
@@ -26,6 +26,7 @@ class Settings:
     method: str = "auto"
     tolerance: float = 0.01
     max_sweeps: int | None = None
+    max_models: int = 100_000
     sweeps: int | None = None
     chains: int = 4
     cores: int | None = None
@@ -36,6 +37,7 @@ class Settings:
         require_choice("method", self.method, ("auto", "enumerate", "gibbs"))
         require_between("tolerance", self.tolerance, high=1)
         require_count("chains", self.chains)
+        require_count("max_models", self.max_models)
         for name, least in (("max_sweeps", FEWEST_SWEEPS), ("sweeps", FEWEST_SWEEPS), ("cores", 1)):
             if getattr(self, name) is not None:
                 require_count(name, getattr(self, name), least)
@@ -58,7 +60,8 @@ def explore(space: ModelSpace, evidence: Evidence, settings: Settings, worth_enu
             elif settings.sweeps:
                 sampler.run_plain(settings.sweeps)
             else:
-                sampler.run(settings.tolerance, settings.max_sweeps or min(100_000, 10**7 // len(space.forced)))
+                max_sweeps = settings.max_sweeps or min(100_000, 10**7 // len(space.forced))
+                sampler.run(Goal(settings.tolerance, max_sweeps, settings.max_models))
         except KeyboardInterrupt:
             interrupted = True
     findings = sampler.findings() or _renormalised(scores, complete=not interrupted)

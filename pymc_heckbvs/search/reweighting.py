@@ -51,6 +51,11 @@ class Estimate(NamedTuple):
     def mcse(self) -> Floats:
         return np.sqrt(self.chain_variance + self.sample_variance)
 
+    @property
+    def worst_model(self) -> Mask:
+        """The model that does most to make the weights uneven."""
+        return self.visits.models[np.nanargmax(self.visits.shares * (self.weights - 1) ** 2)]
+
 
 class ModelSample:
     """Chooses the drawn models to score. A model once chosen stays chosen."""

@@ -2,13 +2,14 @@
 
 import math
 import time
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
 from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.evidence.surrogate import join
 from pymc_heckbvs.search import anchors
+from pymc_heckbvs.search.calibration import calibrated, probe
 from pymc_heckbvs.search.convergence import split_rhat
 from pymc_heckbvs.search.gibbs import Chain, Draws, Moves
 from pymc_heckbvs.search.posterior import Findings, Trace
@@ -18,10 +19,18 @@ from pymc_heckbvs.search.targets import Approximation, Target
 
 FEWEST_SWEEPS = 10
 MAX_RHAT = 1.05
-_FIRST_SWEEPS = 300
-_LEAST_EFFICIENCY = 0.4
-_MAX_ANCHORS = 8
+_FIRST_SWEEPS = 200
+# What each attempt asks of the weights. The next one gets another anchor.
+_EFFICIENCY_ASKED = (0.7, 0.6, 0.4, 0.2, 0.05)
 _CLIMBS = 4
+
+
+class Goal(NamedTuple):
+    """The error to reach, and the budgets of sweeps for each chain and of models scored."""
+
+    tolerance: float
+    max_sweeps: int
+    max_models: int
 
 
 class Sampler:
@@ -43,28 +52,27 @@ class Sampler:
         self._start([self.scores] * self.n_chains, Moves.plain(space.free, len(space.forced)), self._starts())
         self._advance_to(sweeps)
 
-    def run(self, tolerance: float, max_sweeps: int) -> None:
-        """Follow a surrogate, adding anchors where it proves poor; failing that, the exact scores."""
+    def run(self, goal: Goal) -> None:
+        """Follow a surrogate, mending it while it proves poor; failing that, the exact scores."""
         scores, space, starts = self.scores, self.scores.space, self._starts()
-        climbs = zip(starts, self.rng.spawn(len(starts)), strict=True)
-        found = scores.workers.map(lambda job: anchors.climb(scores, *job), climbs, "Finding probable models")
-        peaks = [peak for peak in found if peak is not None]
-        parts, moves = anchors.calibrated_peaks(scores, peaks), Moves.plain(space.free, len(space.forced))
-        summits = [peak.anchors[0] for peak in peaks]
-        del found, peaks  # each holds eight Hessians of all the columns
-        while 0 < len(parts) <= _MAX_ANCHORS:
-            surrogate = join(parts)
+        parts, summits = anchors.find_peaks(scores, starts, self.rng)
+        moves, typical = Moves.plain(space.free, len(space.forced)), max(map(scores, summits + starts)) - 4
+        for part in parts:
+            probe(scores, part)
+        for least_efficiency in _EFFICIENCY_ASKED if parts else ():
+            surrogate = calibrated(scores, parts, typical)
             targets = [Approximation.of(space, surrogate, slots=2**17) for _ in range(self.n_chains)]
             moves = anchors.informed_moves(targets[0], summits + list(surrogate.anchors))
             self._start(list(targets), moves, starts)
-            worst = self._sample(tolerance, max_sweeps)
-            if worst is None:
+            poor = self._sample(goal, _FIRST_SWEEPS, least_efficiency)
+            if poor is None:
                 return
-            if (part := scores.evidence.surrogate_around(worst)) is None:
-                break
-            parts.append(anchors.calibrated(scores, part))
+            typical = float(np.quantile(poor.visits.scores[poor.visits.of_draw], 0.05))
+            if part := scores.evidence.surrogate_around(poor.worst_model):
+                probe(scores, part)
+                parts.append(part)
         self._start([scores] * self.n_chains, moves, starts)
-        self._sample(tolerance, max_sweeps)
+        self._sample(goal, 2 * FEWEST_SWEEPS, 0.0)
 
     def _starts(self) -> list[Mask]:
         count = max(self.n_chains, _CLIMBS)
@@ -93,25 +101,29 @@ class Sampler:
         self._blocks = [Draws(*(np.concatenate(field, axis=1) for field in zip(*self._blocks, strict=True)))]
         return Draws(*(field[:, self.sweeps // 10 :] for field in self._blocks[0]))
 
-    def _sample(self, tolerance: float, max_sweeps: int) -> Mask | None:
-        """Draw and score until precise enough. If the weights are too uneven, return the worst model."""
-        sample, sweeps = ModelSample(self.scores, self.rng), min(_FIRST_SWEEPS, max_sweeps)
+    def _sample(self, goal: Goal, sweeps: int, least_efficiency: float) -> Estimate | None:
+        """Draw and score until precise enough. Give up, and return the estimate, if its weights are poor."""
+        sample, allowed = ModelSample(self.scores, self.rng), goal.tolerance**2
         while True:
-            self._advance_to(sweeps)
+            self._advance_to(min(sweeps, goal.max_sweeps))
             draws = self._kept_draws()
             visits = Visits.of(draws)
-            estimate = reweighted(draws, visits, sample.chances(visits), self.scores)
-            while estimate.efficiency >= _LEAST_EFFICIENCY and estimate.sample_variance.max() > tolerance**2 / 4:
-                sample.size *= 2
-                estimate = reweighted(draws, visits, sample.chances(visits), self.scores)
-            if estimate.efficiency < _LEAST_EFFICIENCY:
-                return visits.models[np.nanargmax(visits.shares * (estimate.weights - 1) ** 2)]
-            self._estimate = estimate
-            agree = split_rhat(draws.conditionals).max() <= MAX_RHAT
-            if (agree and estimate.mcse.max() <= tolerance) or sweeps >= max_sweeps:
+            while True:
+                self._estimate = estimate = reweighted(draws, visits, sample.chances(visits), self.scores)
+                used = len(self.scores.log_marginals) / goal.max_models
+                if used >= 1:
+                    return None
+                if estimate.efficiency < least_efficiency:
+                    return estimate
+                if (estimate.sample_variance <= np.maximum(0.3 * allowed, allowed - estimate.chain_variance)).all():
+                    break
+                sample.size *= 1.6
+            # Too few sweeps can hide the spread between models that they have not met yet.
+            settled = sweeps >= _FIRST_SWEEPS and split_rhat(draws.conditionals).max() <= MAX_RHAT
+            if (settled and estimate.mcse.max() <= goal.tolerance) or sweeps >= goal.max_sweeps:
                 return None
-            shortfall = (estimate.chain_variance / (tolerance**2 - estimate.sample_variance)).max()
-            sweeps = min(round(sweeps * np.clip(1.2 * shortfall, 1.5, 8)), max_sweeps)
+            shortfall = (estimate.chain_variance / np.maximum(allowed - estimate.sample_variance, 0.7 * allowed)).max()
+            sweeps = round(sweeps * np.clip(1.5 * shortfall, 1.5, np.clip(1 / used, 1.5, 8)))
 
     def findings(self) -> Findings | None:
         """Summarise the draws so far without scoring anything new; None if they are too few."""

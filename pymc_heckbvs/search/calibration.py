@@ -1,0 +1,55 @@
+"""Correct a surrogate by what the exact scores have shown of its errors."""
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.evidence.surrogate import Surrogate, join
+from pymc_heckbvs.search.scores import Scores
+from pymc_heckbvs.search.targets import Approximation, approximate_scores
+
+HOPELESS = 12.0  # fall in log posterior
+_ADDITIVE = 2.5  # the largest error for one flip that is put down to that term
+_RIDGE = 0.01
+
+
+def probe(scores: Scores, surrogate: Surrogate) -> None:
+    """Score every plausible model one term away from the surrogate's one anchor.
+
+    A chain cannot visit what the surrogate rates far too low, so no weight would reveal it.
+    """
+    (anchor,) = surrogate.anchors
+    neighbours = anchor ^ np.eye(len(anchor), dtype=bool)[scores.space.free]
+    guesses = approximate_scores(Approximation.of(scores.space, surrogate), neighbours)
+    scores.of(neighbours[guesses > scores(anchor) - HOPELESS], "Checking the approximation")
+
+
+def calibrated(scores: Scores, parts: list[Surrogate], typical: float) -> Surrogate:
+    """Join surrogates of one anchor each, regressing their errors on the flips from the anchor.
+
+    Models count less the further they score below `typical`.
+    """
+    models, exact = scores.ranked()
+    distances = np.array([(models ^ part.anchors).sum(axis=1) for part in parts])
+    corrected = []
+    for part, distance in zip(parts, distances, strict=True):
+        own = (distance <= np.maximum(distances.min(axis=0), 1)) & (exact > typical - 2 * HOPELESS)
+        guesses = approximate_scores(Approximation.of(scores.space, part), models[own])
+        weights = np.exp(np.minimum(np.maximum(exact[own], guesses) - typical, 0)) 
+        # A large error means another mode of ρ, which does not carry over to other models.
+        errors = exact[own] - guesses
+        usual = np.abs(errors) < _ADDITIVE * np.sqrt(distance[own])
+        by_term, by_distance = _regress(models[own][usual] ^ part.anchors, errors[usual], weights[usual])
+        corrected.append(part._replace(by_term=by_term[None], by_distance=by_distance[None]))
+    return join(corrected)
+
+
+def _regress(flips: Mask, errors: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Fit an error for each term flipped, and one for each pair of flips."""
+    distance, seen = flips.sum(axis=1), flips.any(axis=0)
+    features = np.column_stack([flips[:, seen], distance * (distance - 1) / 2])
+    weighted = features.T * weights
+    solution = np.linalg.solve(weighted @ features + _RIDGE * np.eye(len(weighted)), weighted @ errors)
+    *slopes, per_pair = solution.round(5)  # BLAS rounds differently on different numbers of cores
+    by_term, reach = np.zeros(len(seen)), np.minimum(np.arange(len(seen) + 1), distance.max(initial=0))
+    by_term[seen] = slopes
+    return by_term, per_pair * reach * (reach - 1) / 2
