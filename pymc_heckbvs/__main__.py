@@ -1,3 +1,3 @@
-from pymc_heckbvs.command.main import main
+from pymc_heckbvs.command.main import program
 
-raise SystemExit(main())
+program()

@@ -91,7 +91,9 @@ class HeckmanBVS:
             models=_resolve("model_prior", model_prior, _MODEL_PRIORS, priors.TermProbabilities),
         )
         self._design = design = build_design(outcome, selection, data)
-        self._space = ModelSpace.of(design.terms, find_terms(force, self.terms), self._priors.models, max_terms)
+        self._space = ModelSpace.of(
+            design.terms, find_terms(force, self.terms), self._priors.models, max_terms
+        )
         self._require_proper_posterior(self._largest_outcome_model())
         self._problem = lay_out(design, self._priors)
 
@@ -124,7 +126,7 @@ class HeckmanBVS:
         method: str = "auto",
         tolerance: float = 0.01,
         max_sweeps: int | None = None,
-        max_models: int = 100_000,
+        max_models: int = 20_000,
         sweeps: int | None = None,
         chains: int = 4,
         cores: int | None = None,
@@ -159,7 +161,17 @@ class HeckmanBVS:
         progressbar
             Whether to show progress on standard error, in a terminal or a notebook.
         """
-        settings = Settings(method, tolerance, max_sweeps, max_models, sweeps, chains, cores, random_seed, progressbar)
+        settings = Settings(
+            method,
+            tolerance,
+            max_sweeps,
+            max_models,
+            sweeps,
+            chains,
+            cores,
+            random_seed,
+            progressbar,
+        )
         worth_enumerating = int(np.clip(5_000_000 // self.n_rows, 32, 1024))
         posterior = explore(self._space, self._evidence(marginal), settings, worth_enumerating)
         result = SearchResult(self, marginal, posterior)
@@ -179,14 +191,21 @@ class HeckmanBVS:
 
     def _evidence(self, marginal: str) -> Evidence:
         require_choice("The marginal likelihood's method", marginal, ("integrated", "laplace"))
-        return IntegratedEvidence(self._problem) if marginal == "integrated" else self._single_mode_evidence
+        return (
+            IntegratedEvidence(self._problem)
+            if marginal == "integrated"
+            else self._single_mode_evidence
+        )
 
     @functools.cached_property
     def _single_mode_evidence(self) -> SingleModeEvidence:
-        return SingleModeEvidence(self._problem, len(self.terms))
+        return SingleModeEvidence(self._problem)
 
     def _outcome_columns(self) -> Indices:
-        return np.array([len(term.values) * (term.equation == "outcome") for term in self._design.terms], dtype=int)
+        return np.array(
+            [len(term.values) * (term.equation == "outcome") for term in self._design.terms],
+            dtype=int,
+        )
 
     def _largest_outcome_model(self) -> Mask:
         free, largest = self._space.free, self._space.forced.copy()
@@ -195,7 +214,9 @@ class HeckmanBVS:
 
     def _require_proper_posterior(self, model: Mask) -> None:
         if isinstance(self._priors.scale, priors.ReferenceScale):
-            self._priors.scale.require_proper_posterior(self.n_selected, int(self._outcome_columns()[model].sum()))
+            self._priors.scale.require_proper_posterior(
+                self.n_selected, int(self._outcome_columns()[model].sum())
+            )
 
     def describe(self) -> dict[str, str]:
         """Return the formulas, rows and priors as labelled lines of text."""
@@ -209,7 +230,9 @@ class HeckmanBVS:
         if space.max_size < len(space.free):
             lines["Terms"] += f"; at most {space.max_size} free terms in a model"
         if space.forced.any():
-            lines["Forced"] = ", ".join(f"{name} ({equation})" for equation, name in compress(self.terms, space.forced))
+            lines["Forced"] = ", ".join(
+                f"{name} ({equation})" for equation, name in compress(self.terms, space.forced)
+            )
         return lines | {
             "Coefficient prior": str(self._priors.coefficients),
             "Model prior": str(self._priors.models),
@@ -217,7 +240,9 @@ class HeckmanBVS:
         }
 
     def __repr__(self) -> str:
-        return "\n".join(["Heckman variable selection, normal errors", *labelled(self.describe()), *self.notes])
+        return "\n".join(
+            ["Heckman variable selection, normal errors", *labelled(self.describe()), *self.notes]
+        )
 
 
 def _resolve(option: str, value: Any, named: Mapping[str, Any], *other_types: type) -> Any:

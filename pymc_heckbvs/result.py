@@ -39,7 +39,11 @@ class SearchResult:
     def inclusion(self) -> pd.DataFrame:
         """Each term's posterior inclusion probability, its Monte Carlo error and its prior."""
         findings = self._posterior.findings
-        columns = {"pip": findings.pip, "mcse": findings.mcse, "prior": self._posterior.prior_inclusion}
+        columns = {
+            "pip": findings.pip,
+            "mcse": findings.mcse,
+            "prior": self._posterior.prior_inclusion,
+        }
         return pd.DataFrame(columns, index=self._term_index(), copy=True)
 
     @property
@@ -51,7 +55,8 @@ class SearchResult:
         """Return the first `count` rows of `models`."""
         findings = self._posterior.findings
         return self._list(findings.models[:count]).assign(
-            probability=findings.probabilities[:count], log_marginal=self._posterior.log_marginals[:count]
+            probability=findings.probabilities[:count],
+            log_marginal=self._posterior.log_marginals[:count],
         )
 
     @property
@@ -62,7 +67,9 @@ class SearchResult:
     @property
     def median_model(self) -> Submodel:
         """The terms whose inclusion probability is above one half."""
-        return Submodel.of(self._model, with_margins(self._posterior.findings.pip > 0.5, self._model._space.needs))
+        return Submodel.of(
+            self._model, with_margins(self._posterior.findings.pip > 0.5, self._model._space.needs)
+        )
 
     @property
     def best_model(self) -> Submodel:
@@ -80,7 +87,9 @@ class SearchResult:
     @property
     def rhat(self) -> pd.Series[float]:
         """Split R-hat of each term's conditional probability; 1 after enumeration."""
-        return pd.Series(self._posterior.findings.rhat, index=self._term_index(), name="rhat", copy=True)
+        return pd.Series(
+            self._posterior.findings.rhat, index=self._term_index(), name="rhat", copy=True
+        )
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -101,21 +110,37 @@ class SearchResult:
         """
         import xarray as xr
 
-        trace, terms = self._posterior.findings.trace or self._independent_draws(), self._term_index()
+        trace, terms = (
+            self._posterior.findings.trace or self._independent_draws(),
+            self._term_index(),
+        )
         by_draw = ("chain", "draw")
-        coords = {name: np.arange(length) for name, length in zip(by_draw, trace.scores.shape, strict=True)}
+        coords = {
+            name: np.arange(length)
+            for name, length in zip(by_draw, trace.scores.shape, strict=True)
+        }
         posterior = xr.Dataset({"size": (by_draw, trace.models.sum(axis=2))}, coords)
         for equation in terms.unique("equation"):
             own, dimension = terms.get_level_values("equation") == equation, f"{equation}_term"
             posterior[equation] = (*by_draw, dimension), trace.models[..., own].astype(np.int8)
             posterior.coords[dimension] = terms.get_level_values("term")[own].tolist()
-        stats = xr.Dataset({"lp": (by_draw, trace.scores.copy()), "weight": (by_draw, trace.weights.copy())}, coords)
-        return xr.DataTree.from_dict({"posterior": posterior.rename(size="model_size"), "sample_stats": stats})
+        stats = xr.Dataset(
+            {"lp": (by_draw, trace.scores.copy()), "weight": (by_draw, trace.weights.copy())},
+            coords,
+        )
+        return xr.DataTree.from_dict(
+            {"posterior": posterior.rename(size="model_size"), "sample_stats": stats}
+        )
 
     def _independent_draws(self) -> Trace:
-        findings, rng = self._posterior.findings, np.random.default_rng(self.diagnostics.random_seed)
+        findings, rng = (
+            self._posterior.findings,
+            np.random.default_rng(self.diagnostics.random_seed),
+        )
         drawn = rng.choice(len(findings.models), size=(4, 1000), p=findings.probabilities)
-        return Trace(findings.models[drawn], np.log(findings.probabilities[drawn]), np.ones(drawn.shape))
+        return Trace(
+            findings.models[drawn], np.log(findings.probabilities[drawn]), np.ones(drawn.shape)
+        )
 
     def _term_index(self) -> pd.MultiIndex:
         return pd.MultiIndex.from_tuples(self._model.terms, names=["equation", "term"])

@@ -70,7 +70,9 @@ def simulate(
     y = np.where(selected, 0.5 + outcome @ x + spread * outcome_error, np.nan)
 
     shown = {f"x{j + 1}": j for j in range(p) if (str(scenario), j) != ("3", 2)}
-    frame = pd.DataFrame({"y": y, "s": selected.astype(int)} | {name: x[j] for name, j in shown.items()})
+    frame = pd.DataFrame(
+        {"y": y, "s": selected.astype(int)} | {name: x[j] for name, j in shown.items()}
+    )
     for equation, effects in (("outcome", outcome), ("selection", selection)):
         frame.attrs[equation] = {name: float(effects[j]) for name, j in shown.items() if effects[j]}
     return frame

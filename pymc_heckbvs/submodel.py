@@ -26,7 +26,10 @@ class Submodel:
     @classmethod
     def of(cls, model: HeckmanBVS, mask: Mask) -> Submodel:
         terms = list(compress(model.terms, mask))
-        outcome, selection = (tuple(name for e, name in terms if e == equation) for equation in ("outcome", "selection"))
+        outcome, selection = (
+            tuple(name for e, name in terms if e == equation)
+            for equation in ("outcome", "selection")
+        )
         return cls(model, outcome, selection)
 
     def log_marginal(self, method: str = "integrated") -> float:

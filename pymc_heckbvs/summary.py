@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 _WIDTH = 96
 _MOST_TERMS_SHOWN = 60
-_MARGINALS = {"integrated": "integrated over all modes", "laplace": "Laplace's method at a single mode"}
+_MARGINALS = {
+    "integrated": "integrated over all modes",
+    "laplace": "Laplace's method at a single mode",
+}
 
 
 class Table(NamedTuple):
@@ -42,7 +45,9 @@ class Summary:
         return "\n\n".join("\n".join(block) for block in blocks if block)
 
     def _repr_html_(self) -> str:
-        warnings = [f"<p><strong>Warning: {html.escape(warning)}</strong></p>" for warning in self.warnings]
+        warnings = [
+            f"<p><strong>Warning: {html.escape(warning)}</strong></p>" for warning in self.warnings
+        ]
         tables = [Table("", (), list(self.facts.items()), "<<"), *self.tables]
         notes = [f"<p>{html.escape(note)}</p>" for note in self.notes]
         # The classes keep notebooks from reading dollar signs in names as mathematics.
@@ -55,7 +60,9 @@ def summarise(result: SearchResult) -> Summary:
         "Marginal likelihood": _MARGINALS[result.marginal],
         "Search": _describe_search(result.diagnostics),
     }
-    return Summary(result.warnings, facts, [_inclusion_table(result), _model_table(result)], result.model.notes)
+    return Summary(
+        result.warnings, facts, [_inclusion_table(result), _model_table(result)], result.model.notes
+    )
 
 
 def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:
@@ -67,10 +74,14 @@ def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:
     if diagnostics.status == "interrupted":
         if diagnostics.largest_mcse == float("inf"):
             state = f"they compare only the {diagnostics.models_scored:,} models scored so far"
-        problems.append(f"The search was interrupted, so these probabilities are provisional: {state}.")
+        problems.append(
+            f"The search was interrupted, so these probabilities are provisional: {state}."
+        )
     elif diagnostics.status == "budget spent":
         option = "sweeps" if diagnostics.method == "plain scan" else "max_sweeps or max_models"
-        problems.append(f"The search has not converged after {diagnostics.sweeps:,} sweeps: {state}. Raise {option}.")
+        problems.append(
+            f"The search has not converged after {diagnostics.sweeps:,} sweeps: {state}. Raise {option}."
+        )
     if diagnostics.models_failed:
         problems.append(
             f"{diagnostics.models_failed:,} of {diagnostics.models_scored:,} models could not be scored and were "
@@ -93,17 +104,32 @@ def _inclusion_table(result: SearchResult) -> Table:
     """One row for each term, with the two equations side by side."""
     inclusion, median = result.inclusion, result.median_model
     cells, highest = {}, dict[str, float]()
-    for (equation, term), pip, mcse in zip(inclusion.index, inclusion["pip"], inclusion["mcse"], strict=True):
-        error = "" if result.diagnostics.method == "enumeration" and result.converged else f" ({mcse:.3f})"
+    for (equation, term), pip, mcse in zip(
+        inclusion.index, inclusion["pip"], inclusion["mcse"], strict=True
+    ):
+        error = (
+            ""
+            if result.diagnostics.method == "enumeration" and result.converged
+            else f" ({mcse:.3f})"
+        )
         cells[equation, term] = f"{pip:.3f}{error}{' *' * (term in getattr(median, equation))}"
         highest[term] = max(pip, highest.get(term, 0.0))
     ranked = sorted(highest, key=highest.__getitem__, reverse=True)
     shown = set(ranked[:_MOST_TERMS_SHOWN]) | {term for term in ranked if highest[term] >= 0.1}
-    rows = [(term, cells.get(("outcome", term), "-"), cells.get(("selection", term), "-")) for term in highest if term in shown]
+    rows = [
+        (term, cells.get(("outcome", term), "-"), cells.get(("selection", term), "-"))
+        for term in highest
+        if term in shown
+    ]
     if hidden := len(highest) - len(shown):
         rows.append((f"{hidden:,} others", "below 0.1", "below 0.1"))
     errors = "" if result.diagnostics.method == "enumeration" else " (Monte Carlo error)"
-    return Table(f"Posterior inclusion probability{errors}; * marks the median model", ("term", "outcome", "selection"), rows, "<<<")
+    return Table(
+        f"Posterior inclusion probability{errors}; * marks the median model",
+        ("term", "outcome", "selection"),
+        rows,
+        "<<<",
+    )
 
 
 def _model_table(result: SearchResult) -> Table:
@@ -112,16 +138,35 @@ def _model_table(result: SearchResult) -> Table:
         changes = []
         for equation in ("outcome", "selection"):
             own, usual = model[equation], getattr(median, equation)
-            marked = [f"+{term}" for term in own if term not in usual] + [f"-{term}" for term in usual if term not in own]
+            marked = [f"+{term}" for term in own if term not in usual] + [
+                f"-{term}" for term in usual if term not in own
+            ]
             changes += [f"{equation} {' '.join(marked)}"] if marked else []
-        rows.append((f"{model['probability']:.3f}", f"{model['log_marginal']:.2f}", "; ".join(changes) or "none"))
-    return Table("Most probable models", ("probability", "log marginal", "change from the median model"), rows, ">><")
+        rows.append(
+            (
+                f"{model['probability']:.3f}",
+                f"{model['log_marginal']:.2f}",
+                "; ".join(changes) or "none",
+            )
+        )
+    return Table(
+        "Most probable models",
+        ("probability", "log marginal", "change from the median model"),
+        rows,
+        ">><",
+    )
 
 
 def labelled(facts: Mapping[str, str]) -> list[str]:
     indent = max(map(len, facts)) + 2
     return [
-        textwrap.fill(text, _WIDTH, initial_indent=label.ljust(indent), subsequent_indent=" " * indent, break_on_hyphens=False)
+        textwrap.fill(
+            text,
+            _WIDTH,
+            initial_indent=label.ljust(indent),
+            subsequent_indent=" " * indent,
+            break_on_hyphens=False,
+        )
         for label, text in facts.items()
     ]
 
@@ -136,7 +181,10 @@ def _text_table(table: Table) -> list[str]:
 def _html_table(table: Table) -> str:
     def row(tag: str, cells: Sequence[str]) -> str:
         sides = ["left" if side == "<" else "right" for side in table.alignment]
-        marked = (f'<{tag} style="text-align: {side}">{html.escape(cell)}</{tag}>' for cell, side in zip(cells, sides, strict=False))
+        marked = (
+            f'<{tag} style="text-align: {side}">{html.escape(cell)}</{tag}>'
+            for cell, side in zip(cells, sides, strict=False)
+        )
         return f"<tr>{''.join(marked)}</tr>"
 
     body = "".join(row("td", cells) for cells in table.rows)

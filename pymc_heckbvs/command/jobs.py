@@ -53,7 +53,9 @@ def _formulas_and_data(options: Namespace) -> tuple[str, str, pd.DataFrame]:
     if options.job == "select":
         return options.outcome, options.selection, read_table(options.file)
     if options.name == "simulated":
-        print("Simulated data: x1 to x5 drive both equations, and x6 to x10 neither.", file=sys.stderr)
+        print(
+            "Simulated data: x1 to x5 drive both equations, and x6 to x10 neither.", file=sys.stderr
+        )
         return "y ~ .", "s ~ .", simulate(random_seed=0)
     frame = datasets.rand() if options.name == "rand" else datasets.mroz()
     return frame.attrs["outcome"], frame.attrs["selection"], frame

@@ -1,6 +1,7 @@
 """Read the command line. Nothing slow is imported until it has been understood."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,15 @@ BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(BAD_INPUT, f"heckbvs: error: {message} (see {self.prog} --help)\n")
+
+
+def program() -> NoReturn:
+    """The command as a process of its own."""
+    # Imports create long-lived objects, and collecting among them takes a fifth of a short run.
+    gc.set_threshold(500_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,14 +47,25 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="heckbvs", description="Bayesian variable selection in Heckman sample-selection models.")
+    parser = _Parser(
+        prog="heckbvs",
+        description="Bayesian variable selection in Heckman sample-selection models.",
+    )
     parser.add_argument("--version", action="version", version=f"heckbvs {__version__}")
     jobs = parser.add_subparsers(dest="job", required=True)
 
-    select = jobs.add_parser("select", help="find which variables drive the outcome and which drive selection")
-    select.add_argument("file", metavar="FILE", help="a comma-separated UTF-8 file with a header row")
-    select.add_argument("--outcome", required=True, metavar="FORMULA", help="such as 'wage ~ educ + exper'")
-    select.add_argument("--selection", required=True, metavar="FORMULA", help="such as 'works ~ educ + kids'")
+    select = jobs.add_parser(
+        "select", help="find which variables drive the outcome and which drive selection"
+    )
+    select.add_argument(
+        "file", metavar="FILE", help="a comma-separated UTF-8 file with a header row"
+    )
+    select.add_argument(
+        "--outcome", required=True, metavar="FORMULA", help="such as 'wage ~ educ + exper'"
+    )
+    select.add_argument(
+        "--selection", required=True, metavar="FORMULA", help="such as 'works ~ educ + kids'"
+    )
 
     demo = jobs.add_parser("demo", help="run a search on example data")
     demo.add_argument(
@@ -63,25 +84,79 @@ def _parser() -> argparse.ArgumentParser:
 def _add_model_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
     add("--prior", choices=["mom", "g"], default="mom", help="on the coefficients (default: mom)")
-    add("--epsilon", type=float, metavar="P", help="MOM prior: probability of a small effect (0.05)")
-    add("--small-outcome-effect", type=float, metavar="X", help="MOM prior: in error standard deviations (0.1)")
-    add("--small-selection-effect", type=float, metavar="X", help="MOM prior: as a change in probability (0.05)")
-    add("--model-prior", choices=["beta-binomial", "uniform"], default="beta-binomial", help="default: beta-binomial")
+    add(
+        "--epsilon", type=float, metavar="P", help="MOM prior: probability of a small effect (0.05)"
+    )
+    add(
+        "--small-outcome-effect",
+        type=float,
+        metavar="X",
+        help="MOM prior: in error standard deviations (0.1)",
+    )
+    add(
+        "--small-selection-effect",
+        type=float,
+        metavar="X",
+        help="MOM prior: as a change in probability (0.05)",
+    )
+    add(
+        "--model-prior",
+        choices=["beta-binomial", "uniform"],
+        default="beta-binomial",
+        help="default: beta-binomial",
+    )
     add("--scale-prior", choices=["gamma", "reference"], default="gamma", help="default: gamma")
-    for flag, where in (("", "each equation that has it"), ("-outcome", "the outcome"), ("-selection", "selection")):
-        add(f"--force{flag}", action="append", default=[], metavar="TERM", help=f"keep a term in {where}; repeatable")
+    for flag, where in (
+        ("", "each equation that has it"),
+        ("-outcome", "the outcome"),
+        ("-selection", "selection"),
+    ):
+        add(
+            f"--force{flag}",
+            action="append",
+            default=[],
+            metavar="TERM",
+            help=f"keep a term in {where}; repeatable",
+        )
     add("--max-terms", type=int, metavar="K", help="the most free terms in a model")
 
 
 def _add_search_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("search").add_argument
     add("--seed", type=int, metavar="N", help="makes the search repeatable")
-    add("--marginal", choices=["integrated", "laplace"], default="integrated", help="laplace is a single mode")
-    add("--method", choices=["auto", "enumerate", "gibbs"], default="auto", help="auto enumerates a small space")
-    add("--tolerance", type=float, default=0.01, metavar="E", help="largest Monte Carlo error to accept (0.01)")
+    add(
+        "--marginal",
+        choices=["integrated", "laplace"],
+        default="integrated",
+        help="laplace is a single mode",
+    )
+    add(
+        "--method",
+        choices=["auto", "enumerate", "gibbs"],
+        default="auto",
+        help="auto enumerates a small space",
+    )
+    add(
+        "--tolerance",
+        type=float,
+        default=0.01,
+        metavar="E",
+        help="largest Monte Carlo error to accept (0.01)",
+    )
     add("--max-sweeps", type=int, metavar="N", help="each chain's budget")
-    add("--max-models", type=int, default=100_000, metavar="N", help="budget of models scored (100000)")
-    add("--sweeps", type=int, metavar="N", help="run this many sweeps of the plain Gibbs scan instead")
+    add(
+        "--max-models",
+        type=int,
+        default=20_000,
+        metavar="N",
+        help="budget of models scored (20000)",
+    )
+    add(
+        "--sweeps",
+        type=int,
+        metavar="N",
+        help="run this many sweeps of the plain Gibbs scan instead",
+    )
     add("--chains", type=int, default=4, metavar="N", help="default: 4")
     add("--cores", type=int, metavar="N", help="default: all")
     add = parser.add_argument_group("output").add_argument

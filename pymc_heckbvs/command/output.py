@@ -13,7 +13,9 @@ _MODELS_IN_JSON = 20
 def as_csv(result: SearchResult) -> str:
     table = result.inclusion.reset_index()
     # The apostrophe keeps a spreadsheet from running a name as a formula.
-    table["term"] = ["'" * term.startswith(("=", "+", "-", "@", "\t", "\r")) + term for term in table["term"]]
+    table["term"] = [
+        "'" * term.startswith(("=", "+", "-", "@", "\t", "\r")) + term for term in table["term"]
+    ]
     return table.to_csv(index=False, lineterminator="\n").rstrip("\n")
 
 
@@ -25,7 +27,10 @@ def as_json(result: SearchResult) -> str:
         "model": result.model.describe(),
         "marginal": result.marginal,
         "inclusion": [finite(row) for row in result.inclusion.reset_index().to_dict("records")],
-        "median_model": {"outcome": result.median_model.outcome, "selection": result.median_model.selection},
+        "median_model": {
+            "outcome": result.median_model.outcome,
+            "selection": result.median_model.selection,
+        },
         "models": result.top_models(_MODELS_IN_JSON).to_dict("records"),
         "diagnostics": finite(dataclasses.asdict(result.diagnostics)),
         "warnings": result.warnings,

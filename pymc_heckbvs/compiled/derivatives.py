@@ -7,7 +7,9 @@ from typing import Any
 from pymc_heckbvs.compiled.jit import implements
 
 
-def with_derivatives(graph: str, variables: int, of_slope: bool = False) -> Callable[..., tuple[Any, Any, Any]]:
+def with_derivatives(
+    graph: str, variables: int, of_slope: bool = False
+) -> Callable[..., tuple[Any, Any, Any]]:
     """Return a compiled function that gives a graph's value, gradient and Hessian.
 
     `graph` is the dotted name of a function in this package that builds a PyTensor

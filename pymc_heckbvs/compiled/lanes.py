@@ -79,7 +79,9 @@ def _llvm(builder: Any, name: str, value: Any) -> Any:
 def _reduction(combine: Callable[..., Any]) -> Any:
     def emit(builder: Any, value: Any) -> Any:
         for half in (4, 2, 1):
-            rotation = ir.VectorType(ir.IntType(32), WIDTH)([(i + half) % WIDTH for i in range(WIDTH)])
+            rotation = ir.VectorType(ir.IntType(32), WIDTH)(
+                [(i + half) % WIDTH for i in range(WIDTH)]
+            )
             value = combine(builder, value, builder.shuffle_vector(value, value, rotation))
         return builder.extract_element(value, ir.IntType(32)(0))
 
@@ -92,7 +94,9 @@ def _bits(builder: Any, value: Any) -> Any:
 
 def _exponent(builder: Any, value: Any) -> Any:
     biased = builder.lshr(_bits(builder, value), _INTEGERS(52))
-    narrow = builder.trunc(builder.sub(biased, _INTEGERS(1023)), ir.VectorType(ir.IntType(32), WIDTH))
+    narrow = builder.trunc(
+        builder.sub(biased, _INTEGERS(1023)), ir.VectorType(ir.IntType(32), WIDTH)
+    )
     return builder.sitofp(narrow, _FLOATS)
 
 
@@ -107,11 +111,15 @@ def _overload_unary(function: Any, instruction: Any) -> None:
 
 
 def _overload_binary(function: Any, instruction: Any) -> None:
-    implements(function)(lambda a, b: (lambda a, b: instruction(a, b)) if _lanes in (a, b) else None)
+    implements(function)(
+        lambda a, b: (lambda a, b: instruction(a, b)) if _lanes in (a, b) else None
+    )
 
 
 def _overload_arithmetic(name: str, opcode: str) -> None:
-    instruction = _instruction(lambda builder, a, b: getattr(builder, opcode)(a, b, flags=["contract"]))
+    instruction = _instruction(
+        lambda builder, a, b: getattr(builder, opcode)(a, b, flags=["contract"])
+    )
     _overload_binary(getattr(operator, name), instruction)
     _overload_binary(getattr(operator, f"i{name}"), instruction)
 
@@ -124,7 +132,9 @@ _overload_unary(abs, _instruction(lambda builder, a: _llvm(builder, "fabs", a)))
 
 broadcast = _instruction(lambda builder, a: a)
 lane_sum = _reduction(lambda builder, a, b: builder.fadd(a, b))
-lane_maximum = _reduction(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+lane_maximum = _reduction(
+    lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
+)
 binary_exponent = _instruction(_exponent)
 power_of_two = _instruction(_power_of_two)
 nearest_whole = _instruction(lambda builder, a: _llvm(builder, "rint", a))
@@ -140,7 +150,11 @@ def if_negative(test: Lanes, then: Lanes, otherwise: Lanes) -> Lanes:
 
 @implements(if_negative)
 def _if_negative(test: Any, then: Any, otherwise: Any) -> Any:
-    return (lambda test, then, otherwise: _choose(test, then, otherwise)) if test == _lanes else if_negative
+    return (
+        (lambda test, then, otherwise: _choose(test, then, otherwise))
+        if test == _lanes
+        else if_negative
+    )
 
 
 def is_lanes(numba_type: Any) -> bool:

@@ -38,7 +38,9 @@ def translate(build: Callable[..., Any], variables: int, of_slope: bool) -> Call
     inputs = [pt.dscalar(name) for name in inspect.signature(build).parameters]
     with pytensor.config.change_flags(floatX="float64"):
         value = build(*inputs)
-        outputs = _differentiate(pytensor.grad(value, inputs[0]) if of_slope else value, inputs[:variables])
+        outputs = _differentiate(
+            pytensor.grad(value, inputs[0]) if of_slope else value, inputs[:variables]
+        )
         graph = rewrite_graph(FunctionGraph(inputs, outputs), include=["merge"])
     namespace: dict[str, Any] = {"math": math, "log_cdf_and_mills": log_cdf_and_mills}
     exec(_source(graph, variables), namespace)
@@ -52,7 +54,9 @@ def _differentiate(value: Any, variables: list[Any]) -> list[Any]:
         return pytensor.grad(of, by, disconnected_inputs="ignore")
 
     first = gradient(value, variables)
-    second = [entry for i, slope in enumerate(first) for entry in gradient(slope, variables[: i + 1])]
+    second = [
+        entry for i, slope in enumerate(first) for entry in gradient(slope, variables[: i + 1])
+    ]
     return [value, *first, *second]
 
 
@@ -68,7 +72,11 @@ def _source(graph: FunctionGraph, variables: int) -> str:
 
     for node in graph.toposort():
         operation, operands = type(node.op.scalar_op).__name__, [name(x) for x in node.inputs]
-        code = _INFIX[operation].join(operands) if operation in _INFIX else _CALLS[operation].format(*operands)
+        code = (
+            _INFIX[operation].join(operands)
+            if operation in _INFIX
+            else _CALLS[operation].format(*operands)
+        )
         names[node.out] = f"x{len(names)}"
         lines.append(f"{names[node.out]} = {code}")
 

@@ -41,10 +41,14 @@ class Equation:
     terms: tuple[Term, ...]
 
 
-def build_terms(equation: str, formula: SimpleFormula, table: pd.DataFrame, rows: Mask) -> tuple[Term, ...]:
+def build_terms(
+    equation: str, formula: SimpleFormula, table: pd.DataFrame, rows: Mask
+) -> tuple[Term, ...]:
     """Code and standardise the formula's terms on `rows` alone."""
     if not any(term.degree == 0 for term in formula):
-        raise InputError(f"The {equation} equation always has an intercept. Remove the 0 or -1 from its formula.")
+        raise InputError(
+            f"The {equation} equation always has an intercept. Remove the 0 or -1 from its formula."
+        )
     names = formulas.used_columns(formula, table.columns)
     part = plain_columns(table, names, rows, f"{equation} covariate")
     for name in {factor.expr for term in formula for factor in term.factors}.intersection(names):
@@ -62,10 +66,16 @@ def build_terms(equation: str, formula: SimpleFormula, table: pd.DataFrame, rows
         if not np.isfinite(values).all():
             faulty = describe_rows(~np.isfinite(values).all(axis=0), rows)
             raise InputError(f"The {equation} term {name!r} is infinite or undefined in {faulty}.")
-        subsets = (frozenset(s) for k in range(1, term.degree) for s in itertools.combinations(term.factors, k))
+        subsets = (
+            frozenset(s)
+            for k in range(1, term.degree)
+            for s in itertools.combinations(term.factors, k)
+        )
         margins = [built[subset] for subset in subsets if subset in built]
         values = orthonormal(values, [margin.values for margin in margins])
-        built[frozenset(term.factors)] = Term(equation, name, tuple(margin.name for margin in margins), values)
+        built[frozenset(term.factors)] = Term(
+            equation, name, tuple(margin.name for margin in margins), values
+        )
     return tuple(built.values())
 
 

@@ -31,13 +31,19 @@ def read_table(path: str) -> pd.DataFrame:
     except pd.errors.EmptyDataError:
         raise InputError(f"{path} is empty.") from None
     except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-        raise InputError(f"{path} has rows with more cells than its first line. {_LAYOUT} ({str(error).strip()})") from None
+        raise InputError(
+            f"{path} has rows with more cells than its first line. {_LAYOUT} ({str(error).strip()})"
+        ) from None
     table = table.rename(columns=str.strip).dropna(how="all")
     unnamed = table.columns.str.fullmatch(r"Unnamed: \d+")
     if (~unnamed).sum() < 2:
-        raise InputError(f"The first line of {path} has fewer than two names: {table.columns[0][:60]!r}. {_LAYOUT}")
+        raise InputError(
+            f"The first line of {path} has fewer than two names: {table.columns[0][:60]!r}. {_LAYOUT}"
+        )
     for name in table.columns[table.columns.str.fullmatch(r".+\.1")]:
         if name[:-2] in table.columns:  # pandas renames a repeat; so does R, when it writes one
-            raise InputError(f"{path} has two columns named {name[:-2]!r}, or one named {name!r}. Rename the second.")
+            raise InputError(
+                f"{path} has two columns named {name[:-2]!r}, or one named {name!r}. Rename the second."
+            )
     # A column without a name holds row labels, as R and pandas write them, or nothing.
     return table.loc[:, ~unnamed]

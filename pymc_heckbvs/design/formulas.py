@@ -25,13 +25,17 @@ class Sides(NamedTuple):
 
 def split(formula: str, equation: str) -> Sides:
     if not isinstance(formula, str):
-        raise InputError(f"The {equation} formula must be text such as 'y ~ a + b', not {formula!r}.")
+        raise InputError(
+            f"The {equation} formula must be text such as 'y ~ a + b', not {formula!r}."
+        )
     try:
         tokens = list(tokenize(formula))
     except FormulaicError as error:
         raise _unreadable(formula, error) from None
     _refuse_powers(tokens)
-    tildes = [t.source_start for t in tokens if t.kind is Token.Kind.OPERATOR and t.token.startswith("~")]
+    tildes = [
+        t.source_start for t in tokens if t.kind is Token.Kind.OPERATOR and t.token.startswith("~")
+    ]
     if not tildes:
         return Sides("", formula.strip())
     return Sides(formula[: tildes[0]].strip(), formula[formula.index("~", tildes[0]) + 1 :].strip())
@@ -76,11 +80,19 @@ def _names_in_code(code: str) -> set[str]:
     quoted: dict[str, str] = {}
     tree = ast.parse(sanitize_variable_names(code, {}, quoted).strip(), mode="eval")
     names = {quoted.get(node.id, node.id) for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and ast.unparse(node.func) == "Q"]
-    return names | {str(node.value) for call in calls for node in call.args if isinstance(node, ast.Constant)}
+    calls = [
+        node
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "Q"
+    ]
+    return names | {
+        str(node.value) for call in calls for node in call.args if isinstance(node, ast.Constant)
+    }
 
 
-def evaluate(formula: SimpleFormula, table: pd.DataFrame, columns: Collection[str]) -> ModelMatrix[Any]:
+def evaluate(
+    formula: SimpleFormula, table: pd.DataFrame, columns: Collection[str]
+) -> ModelMatrix[Any]:
     """Return the formula's columns on every row of `table`. `columns` are for suggestions."""
     try:
         with np.errstate(all="ignore"):  # the caller names what is not finite

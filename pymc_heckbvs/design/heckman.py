@@ -38,9 +38,14 @@ class Design:
 
 def build_design(outcome: str, selection: str, data: Any) -> Design:
     table = as_table(data)
-    outcome_sides, selection_sides = formulas.split(outcome, "outcome"), formulas.split(selection, "selection")
+    outcome_sides, selection_sides = (
+        formulas.split(outcome, "outcome"),
+        formulas.split(selection, "selection"),
+    )
     if not outcome_sides.left:
-        raise InputError(f"The outcome formula needs the outcome left of ~, as in 'y ~ {outcome_sides.right}'.")
+        raise InputError(
+            f"The outcome formula needs the outcome left of ~, as in 'y ~ {outcome_sides.right}'."
+        )
     response = Response(outcome_sides.left, table)
     indicator = Response(selection_sides.left, table) if selection_sides.left else None
     reserved = set(response.columns + (indicator.columns if indicator else []))
@@ -49,15 +54,21 @@ def build_design(outcome: str, selection: str, data: Any) -> Design:
 
     def equation(name: str, text: str, right: str, rows: Mask, forbidden: set[str]) -> Equation:
         parsed = formulas.parse(right, table.columns, reserved)
-        for column in forbidden.intersection(":".join(f.expr for f in term.factors) for term in parsed):
-            raise InputError(f"{column!r} is on the left of a formula, so it cannot be a {name} covariate.")
+        for column in forbidden.intersection(
+            ":".join(f.expr for f in term.factors) for term in parsed
+        ):
+            raise InputError(
+                f"{column!r} is on the left of a formula, so it cannot be a {name} covariate."
+            )
         return Equation(text.strip(), build_terms(name, parsed, table, rows))
 
     responses = {response.name, indicator.name if indicator else response.name}
     y_scale = float(y.std(ddof=1))
     return Design(
         outcome=equation("outcome", outcome, outcome_sides.right, selected, {response.name}),
-        selection=equation("selection", selection, selection_sides.right, np.ones_like(selected), responses),
+        selection=equation(
+            "selection", selection, selection_sides.right, np.ones_like(selected), responses
+        ),
         selected=selected,
         y=(y - y.mean()) / y_scale,
         y_scale=y_scale,

@@ -20,18 +20,27 @@ def find_terms(names: TermNames, terms: Sequence[TermKey]) -> Mask:
         equation, name = (None, wanted) if isinstance(wanted, str) else wanted
         if equation is not None:
             require_choice("An equation", equation, ("outcome", "selection"))
-        candidates, spelling = [j for j, key in enumerate(terms) if equation in (None, key[0])], _spelling(name)
-        matches = [j for j in candidates if terms[j][1] == name] or [j for j in candidates if spellings[j] == spelling]
+        candidates, spelling = (
+            [j for j, key in enumerate(terms) if equation in (None, key[0])],
+            _spelling(name),
+        )
+        matches = [j for j in candidates if terms[j][1] == name] or [
+            j for j in candidates if spellings[j] == spelling
+        ]
         if not matches:
             where = f"the {equation} formula" if equation else "either formula"
-            raise InputError(f"{name!r} is not a term of {where}.{nearest(name, (terms[j][1] for j in candidates))}")
+            raise InputError(
+                f"{name!r} is not a term of {where}.{nearest(name, (terms[j][1] for j in candidates))}"
+            )
         found[matches] = True
     return found
 
 
 def _listed(names: TermNames) -> list[TermName]:
     if isinstance(names, Mapping):
-        return [(equation, str(name)) for equation, listed in names.items() for name in _listed(listed)]
+        return [
+            (equation, str(name)) for equation, listed in names.items() for name in _listed(listed)
+        ]
     return [names] if isinstance(names, str) else list(names)
 
 

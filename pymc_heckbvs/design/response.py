@@ -8,7 +8,12 @@ from formulaic import SimpleFormula
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import formulas
-from pymc_heckbvs.design.table import describe_rows, plain_columns, require_complete, require_numbers
+from pymc_heckbvs.design.table import (
+    describe_rows,
+    plain_columns,
+    require_complete,
+    require_numbers,
+)
 from pymc_heckbvs.errors import InputError
 
 _MEANS_SELECTED = {"1": True, "1.0": True, "true": True, "yes": True} | dict.fromkeys(
@@ -22,7 +27,9 @@ class Response:
     def __init__(self, side: str, table: pd.DataFrame) -> None:
         terms = [term for term in formulas.parse(side, table.columns) if term.degree]
         if len(terms) != 1 or terms[0].degree != 1:
-            raise InputError(f"The left of a formula must be one column or expression, not {side!r}.")
+            raise InputError(
+                f"The left of a formula must be one column or expression, not {side!r}."
+            )
         self.table, self.formula = table, SimpleFormula(terms)
         self.name = terms[0].factors[0].expr
         self.columns = formulas.used_columns(self.formula, table.columns)
@@ -45,7 +52,9 @@ def selected_rows(indicator: Response | None, outcome: Response) -> Mask:
     else:
         selected, source, advice = _read_indicator(indicator, outcome), repr(indicator.name), ""
     if selected.all():
-        raise InputError(f"Every row is selected, going by {source}; the model needs unselected rows too.{advice}")
+        raise InputError(
+            f"Every row is selected, going by {source}; the model needs unselected rows too.{advice}"
+        )
     if not selected.any():
         raise InputError(f"No row is selected, going by {source}.")
     return selected
@@ -79,10 +88,14 @@ def observed_outcomes(outcome: Response, selected: Mask) -> Floats:
     y = values.to_numpy(dtype=float)
     if not np.isfinite(y).all():
         rows = describe_rows(~np.isfinite(y), selected)
-        raise InputError(f"The outcome {outcome.name!r} is infinite or undefined in selected {rows}.")
+        raise InputError(
+            f"The outcome {outcome.name!r} is infinite or undefined in selected {rows}."
+        )
     others = y[y != y[0]]
     if len(others) == 0:
-        raise InputError(f"The outcome {outcome.name!r} has the same value in all {len(y):,} selected rows.")
+        raise InputError(
+            f"The outcome {outcome.name!r} has the same value in all {len(y):,} selected rows."
+        )
     if (others == others[0]).all():
         raise InputError(
             f"The outcome {outcome.name!r} takes only two values; the normal Heckman model needs a continuous one."
@@ -92,5 +105,7 @@ def observed_outcomes(outcome: Response, selected: Mask) -> Floats:
 
 def _numbers_if_possible(column: "pd.Series[Any]") -> "pd.Series[Any]":
     # Markers such as "." on unselected rows make the whole column text.
-    numbers = pd.to_numeric(column.astype(object) if column.dtype == "category" else column, errors="coerce")
+    numbers = pd.to_numeric(
+        column.astype(object) if column.dtype == "category" else column, errors="coerce"
+    )
     return numbers if numbers.notna().all() else column

@@ -20,7 +20,9 @@ def as_table(data: Any) -> pd.DataFrame:
         raise InputError("The data have no rows.")
     table = data.rename(columns=str)
     if table.columns.has_duplicates:
-        raise InputError(f"The data have two columns named {table.columns[table.columns.duplicated()][0]!r}.")
+        raise InputError(
+            f"The data have two columns named {table.columns[table.columns.duplicated()][0]!r}."
+        )
     return table
 
 
@@ -39,7 +41,9 @@ def require_complete(column: "pd.Series[Any]", rows: Mask, role: str) -> None:
         )
 
 
-def plain_columns(table: pd.DataFrame, names: Collection[str], rows: Mask, role: str) -> pd.DataFrame:
+def plain_columns(
+    table: pd.DataFrame, names: Collection[str], rows: Mask, role: str
+) -> pd.DataFrame:
     """Return the named columns on `rows`. They must be complete there."""
     part = table[list(names)] if rows.all() else table.loc[rows, list(names)]
     columns = {}
@@ -54,7 +58,9 @@ def _plain(column: "pd.Series[Any]") -> Any:
     if types.is_numeric_dtype(column):
         return column.to_numpy(dtype=bool if types.is_bool_dtype(column) else float)
     if types.is_datetime64_any_dtype(column) or types.is_timedelta64_dtype(column):
-        raise InputError(f"The column {column.name!r} holds dates or times. Turn it into a number, such as years.")
+        raise InputError(
+            f"The column {column.name!r} holds dates or times. Turn it into a number, such as years."
+        )
     return pd.Categorical(column).remove_unused_categories()
 
 
@@ -64,7 +70,11 @@ def require_numbers(column: "pd.Series[Any]", advice: str = "") -> None:
         return
     text = column.astype(str)
     stray = text[pd.to_numeric(text, errors="coerce").isna()]
-    cause = f"holds {stray.iloc[0]!r}, which is not a number" if len(stray) else "holds numbers stored as text"
+    cause = (
+        f"holds {stray.iloc[0]!r}, which is not a number"
+        if len(stray)
+        else "holds numbers stored as text"
+    )
     raise InputError(f"The column {column.name!r} {cause}.{advice}")
 
 

@@ -15,6 +15,7 @@ COLLINEAR = 1e-10  # share of a column's variance that the others must leave une
 class ColumnPrior(NamedTuple):
     term: Indices  # the term that each column belongs to; -1 if it is in every model
     mean_products: Floats  # XᵀX / rows, within each equation
+    has_collinear_columns: bool
     precision: Floats  # zero for τ, the last column
     dispersion: Floats  # the MOM prior's g; zero for a column with no MOM factor
 
@@ -42,9 +43,10 @@ def term_start(prior: ColumnPrior, columns: Indices, last: int) -> int:
 @kernel
 def log_prior_constant(prior: ColumnPrior, columns: Indices, size: int, work: Floats) -> float:
     """Return half the log determinant of the prior precision; minus infinity if singular."""
-    take_block(prior.mean_products, columns, size - 1, work)
-    if log_determinant(work, size - 1, COLLINEAR) == -math.inf:
-        return -math.inf
+    if prior.has_collinear_columns:
+        take_block(prior.mean_products, columns, size - 1, work)
+        if log_determinant(work, size - 1, COLLINEAR) == -math.inf:
+            return -math.inf
     take_block(prior.precision, columns, size - 1, work)
     return 0.5 * log_determinant(work, size - 1, 0.0)
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import linalg
 
 from pymc_heckbvs.design.names import TermKey
 from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior
@@ -14,14 +13,18 @@ _MOST_NAMED = 12
 
 def describe_collinearity(prior: ColumnPrior, terms: Sequence[TermKey]) -> tuple[str, ...]:
     notes = []
-    for equation, rows in _ROWS.items():
+    for equation, rows in _ROWS.items() if prior.has_collinear_columns else ():
         own = np.array([j >= 0 and terms[j][0] == equation for j in prior.term])
         varies = np.diag(prior.mean_products) > 0
         for j in prior.term[own & ~varies]:
-            notes.append(f"The {equation} term {terms[j][1]!r} adds nothing on {rows}, so it gets probability 0.")
+            notes.append(
+                f"The {equation} term {terms[j][1]!r} adds nothing on {rows}, so it gets probability 0."
+            )
         columns = np.flatnonzero(own & varies)
-        values, vectors = linalg.eigh(prior.mean_products[np.ix_(columns, columns)])
-        involved = np.unique(prior.term[columns[np.abs(vectors[:, values < COLLINEAR]).sum(axis=1) > 1e-4]])
+        values, vectors = np.linalg.eigh(prior.mean_products[np.ix_(columns, columns)])
+        involved = np.unique(
+            prior.term[columns[np.abs(vectors[:, values < COLLINEAR]).sum(axis=1) > 1e-4]]
+        )
         if len(involved):
             names = ", ".join(repr(terms[j][1]) for j in involved[:_MOST_NAMED])
             more = f" and {len(involved) - _MOST_NAMED} more" * (len(involved) > _MOST_NAMED)

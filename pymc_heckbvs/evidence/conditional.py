@@ -47,7 +47,9 @@ def _newton_step(fit: Fit, step: Floats) -> tuple[float, float]:
     """Set the covariance and the step. Return the rise it promises and the log volume."""
     copy_block(fit.quadratic.curvature, len(step), fit.covariance)
     log_determinant = invert(fit.covariance, len(step), step)
-    return 0.5 * multiply(fit.covariance, len(step), fit.quadratic.gradient, step), -0.5 * log_determinant
+    return 0.5 * multiply(
+        fit.covariance, len(step), fit.quadratic.gradient, step
+    ), -0.5 * log_determinant
 
 
 @allocating

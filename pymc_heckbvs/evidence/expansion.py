@@ -12,9 +12,19 @@ from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
 from pymc_heckbvs.compiled.lanes import LaneArray, as_lanes, broadcast, lane_sum, zero_lanes
-from pymc_heckbvs.evidence.coefficient_prior import list_columns, log_prior_constant, terms_with_factors
+from pymc_heckbvs.evidence.coefficient_prior import (
+    list_columns,
+    log_prior_constant,
+    terms_with_factors,
+)
 from pymc_heckbvs.evidence.problem import Problem
-from pymc_heckbvs.evidence.products import Span, add_cross_products, add_products, combine, row_covariances
+from pymc_heckbvs.evidence.products import (
+    Span,
+    add_cross_products,
+    add_products,
+    combine,
+    row_covariances,
+)
 from pymc_heckbvs.evidence.sites import Pair, Symmetric, cavity, matched_site, shifted, taylor_site
 
 TAYLOR = 0.0  # the `rate` that asks for Taylor expansions instead of matched moments
@@ -64,25 +74,35 @@ def new_fit(problem: Problem, model: Mask, cautious: bool) -> Fit:
     size = list_columns(problem.prior, model, columns)
     point, covariance = np.zeros(size), np.zeros((size + 1, size + 1))
     point[-1] = 1.0
-    log_constant = problem.log_constant + log_prior_constant(problem.prior, columns, size, covariance)
+    log_constant = problem.log_constant + log_prior_constant(
+        problem.prior, columns, size, covariance
+    )
     sites, scratch = zero_lanes(problem.columns.shape[1], 5), zero_lanes(_SCRATCH_ROWS, RUN)
     factors, dispersion = terms_with_factors(problem.prior, columns[:size]), np.empty(size)
     for i in range(size):
         dispersion[i] = problem.prior.dispersion[columns[i]]
     quadratic = new_quadratic(problem, columns[:size])
-    return Fit(quadratic, log_constant, factors, dispersion, cautious, point, covariance, sites, scratch)
+    return Fit(
+        quadratic, log_constant, factors, dispersion, cautious, point, covariance, sites, scratch
+    )
 
 
 @inlined
 def span_of(quadratic: Quadratic, equation: int) -> Span:
-    return (quadratic.outcome_start, len(quadratic.columns)) if equation else (0, quadratic.outcome_start)
+    return (
+        (quadratic.outcome_start, len(quadratic.columns))
+        if equation
+        else (0, quadratic.outcome_start)
+    )
 
 
 @inlined
 def run_from(problem: Problem, start: int) -> tuple[int, bool]:
     """Return where the run of lanes from `start` stops, and whether its rows are selected."""
     is_selected = start < problem.selected_lanes
-    return min(start + RUN, problem.selected_lanes if is_selected else problem.columns.shape[1]), is_selected
+    return min(
+        start + RUN, problem.selected_lanes if is_selected else problem.columns.shape[1]
+    ), is_selected
 
 
 @kernel
@@ -94,11 +114,21 @@ def predict(data: LaneArray, fit: Fit, lanes: Span, equations: int, with_covaria
         combine(data, own.columns, span, fit.point, lanes, scratch[_MEAN + e])
         for f in range(e + 1):
             left = span if with_covariance else (0, 0)
-            row_covariances(data, own.columns, left, span_of(own, f), fit.covariance, lanes, scratch[_COVARIANCE + e + f])
+            row_covariances(
+                data,
+                own.columns,
+                left,
+                span_of(own, f),
+                fit.covariance,
+                lanes,
+                scratch[_COVARIANCE + e + f],
+            )
 
 
 @inlined
-def row_state(sites: LaneArray, rows: LaneArray, i: int) -> tuple[Pair, Symmetric, tuple[Pair, Symmetric]]:
+def row_state(
+    sites: LaneArray, rows: LaneArray, i: int
+) -> tuple[Pair, Symmetric, tuple[Pair, Symmetric]]:
     """Return what `predict` found for lane `i` of a run, and its site's gradient and curvature."""
     mean = rows[_MEAN, i], rows[_MEAN + 1, i]
     covariance = rows[_COVARIANCE, i], rows[_COVARIANCE + 1, i], rows[_COVARIANCE + 2, i]
@@ -134,13 +164,23 @@ def _update_sites(
 
 
 @kernel
-def _accumulate(data: LaneArray, rows: LaneArray, lanes: Span, equations: int, into: Quadratic) -> None:
+def _accumulate(
+    data: LaneArray, rows: LaneArray, lanes: Span, equations: int, into: Quadratic
+) -> None:
     for e in range(equations):
         span = span_of(into, e)
         add_products(data, into.columns, span, rows[_GRADIENT + e], lanes, into.gradient)
         add_products(data, into.columns, span, rows[_Z_CROSS + e], lanes, into.curvature[-1])
         for f in range(e + 1):
-            add_cross_products(data, into.columns, span, span_of(into, f), rows[_CURVATURE + e + f], lanes, into.curvature)
+            add_cross_products(
+                data,
+                into.columns,
+                span,
+                span_of(into, f),
+                rows[_CURVATURE + e + f],
+                lanes,
+                into.curvature,
+            )
 
 
 @kernel
@@ -159,10 +199,17 @@ def _start_from_prior(problem: Problem, fit: Fit, z: float, into: Quadratic) -> 
         for j in range(len(own)):
             value -= 0.5 * fit.point[i] * precision[own[i], own[j]] * fit.point[j]
 
-    log_jacobian, (jacobian_slope,), ((jacobian_bend,),) = jacobian(fit.point[-1], problem.n_selected)
-    prior, slopes, ((tau_bend,), (_, z_bend)) = nuisance_prior(fit.point[-1], z, *problem.nuisance_prior)
+    log_jacobian, (jacobian_slope,), ((jacobian_bend,),) = jacobian(
+        fit.point[-1], problem.n_selected
+    )
+    prior, slopes, ((tau_bend,), (_, z_bend)) = nuisance_prior(
+        fit.point[-1], z, *problem.nuisance_prior
+    )
     into.gradient[size - 1], into.gradient[size] = jacobian_slope + slopes[0], slopes[1]
-    into.curvature[size - 1, size - 1], into.curvature[size, size] = -jacobian_bend - tau_bend, -z_bend
+    into.curvature[size - 1, size - 1], into.curvature[size, size] = (
+        -jacobian_bend - tau_bend,
+        -z_bend,
+    )
     return value + log_jacobian + prior
 
 

@@ -23,10 +23,21 @@ def entry(matrix: Any, i: int, j: int) -> Any:
 
 @inlined
 def add_outer(matrix: Any, size: int, weight: Any, vector: Any) -> None:
-    for i in range(size):
-        scaled = weight * vector[i]
+    """Rows go in pairs, which halves the number of short loops."""
+    if size % 2:
+        matrix[0, 0] += weight * vector[0] * vector[0]
+    for i in range(size % 2, size, 2):
+        upper, lower, one, other = (
+            matrix[i],
+            matrix[i + 1],
+            weight * vector[i],
+            weight * vector[i + 1],
+        )
         for j in range(i + 1):
-            matrix[i, j] += scaled * vector[j]
+            x = vector[j]
+            upper[j] += one * x
+            lower[j] += other * x
+        lower[i + 1] += other * vector[i + 1]
 
 
 @inlined
@@ -52,12 +63,16 @@ def invert(matrix: Any, size: int, column: Any) -> Any:
     for k in range(size):
         pivot = matrix[k, k]
         log_determinant += math.log(pivot)
-        for i in range(size):
-            column[i] = entry(matrix, i, k)
+        for i in range(k):
+            column[i] = matrix[k, i]
+        for i in range(k, size):
+            column[i] = matrix[i, k]
         inverse = 1.0 / pivot
         add_outer(matrix, size, -inverse, column)
-        for i in range(size):
-            matrix[max(i, k), min(i, k)] = column[i] * inverse
+        for i in range(k):
+            matrix[k, i] = column[i] * inverse
+        for i in range(k, size):
+            matrix[i, k] = column[i] * inverse
         matrix[k, k] = -inverse
     for i in range(size):
         for j in range(i + 1):

@@ -19,7 +19,12 @@ class IntegratedEvidence:
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
         # A model is usually expanded around just after it is scored.
-        self._posteriors = functools.lru_cache(maxsize=64)(functools.partial(_posterior_of_z, problem))
+        self._posteriors = functools.lru_cache(maxsize=64)(
+            functools.partial(_posterior_of_z, problem)
+        )
+
+    def __reduce__(self) -> tuple[type, tuple[Problem]]:
+        return type(self), (self.problem,)
 
     def posterior_of_z(self, model: Mask) -> PosteriorOfZ:
         return self._posteriors(model.tobytes())
@@ -43,9 +48,9 @@ class SingleModeEvidence(IntegratedEvidence):
     the end of a greedy scan that carries each mode forward in the same way.
     """
 
-    def __init__(self, problem: Problem, n_terms: int) -> None:
+    def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._carried_mode = _greedy_mode(problem, n_terms)
+        self._carried_mode = _greedy_mode(problem)
 
     def log_marginal(self, model: Mask) -> float:
         return laplace(self.problem, model, self._carried_mode)[0]
@@ -66,7 +71,8 @@ def _posterior_of_z(problem: Problem, key: bytes) -> PosteriorOfZ:
     return posterior
 
 
-def _greedy_mode(problem: Problem, n_terms: int) -> Floats:
+def _greedy_mode(problem: Problem) -> Floats:
+    n_terms = problem.prior.term.max() + 1
     model = np.zeros(n_terms, dtype=bool)
     best, mode = -math.inf, np.full(len(problem.columns) + 1, np.nan)
     for flip in [[], *range(n_terms), *range(n_terms)]:

@@ -30,18 +30,32 @@ class _Proposal(NamedTuple):
     def draw(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Return a batch of points, one in each column, and their log densities."""
         size, root = len(self.mean), np.linalg.cholesky(self.scale)
-        half = rng.standard_normal((size, _BATCH // 2)) / np.sqrt(rng.chisquare(_DEGREES, _BATCH // 2) / _DEGREES)
+        half = rng.standard_normal((size, _BATCH // 2)) / np.sqrt(
+            rng.chisquare(_DEGREES, _BATCH // 2) / _DEGREES
+        )
         whitened = np.hstack([half, -half])
-        constant = math.lgamma((_DEGREES + size) / 2) - math.lgamma(_DEGREES / 2) - size / 2 * math.log(_DEGREES * math.pi)
+        constant = (
+            math.lgamma((_DEGREES + size) / 2)
+            - math.lgamma(_DEGREES / 2)
+            - size / 2 * math.log(_DEGREES * math.pi)
+        )
         log_density = -(_DEGREES + size) / 2 * np.log1p((whitened**2).sum(axis=0) / _DEGREES)
-        return self.mean[:, None] + root @ whitened, log_density + constant - np.log(np.diag(root)).sum()
+        return self.mean[:, None] + root @ whitened, log_density + constant - np.log(
+            np.diag(root)
+        ).sum()
 
 
 class _SliceSampler:
     """Estimates the ratio of a slice's true mass to the one that moment matching gave it."""
 
-    def __init__(self, problem: Problem, model: Mask, piece: Slice, rng: np.random.Generator) -> None:
-        self.log_posterior, self.piece, self.rng = PointwisePosterior(problem, model, piece), piece, rng
+    def __init__(
+        self, problem: Problem, model: Mask, piece: Slice, rng: np.random.Generator
+    ) -> None:
+        self.log_posterior, self.piece, self.rng = (
+            PointwisePosterior(problem, model, piece),
+            piece,
+            rng,
+        )
         self.proposal = _Proposal(piece.mean, piece.covariance)
         for _ in range(3):
             self._adapt()
@@ -59,7 +73,11 @@ class _SliceSampler:
         trust = 1 / (1 + 4 * len(points) * weights @ weights)
         centred = points - self.proposal.mean[:, None]
         step = trust * centred @ weights
-        scale = (1 - trust) * self.proposal.scale + trust * (centred * weights) @ centred.T - np.outer(step, step)
+        scale = (
+            (1 - trust) * self.proposal.scale
+            + trust * (centred * weights) @ centred.T
+            - np.outer(step, step)
+        )
         self.proposal = _Proposal(self.proposal.mean + step, scale)
 
     def extend(self) -> None:
@@ -69,14 +87,19 @@ class _SliceSampler:
 def log_correction(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> float:
     """Return what to add to the log marginal likelihood; zero if sampling is the less certain."""
     rng = np.random.default_rng(0)
-    pieces = slices(problem, model, posterior, np.flatnonzero(problem.prior.term < 0), with_skewness=True)
-    samplers = [_SliceSampler(problem, model, piece, rng) for piece in pieces if piece.weight > 0.003]
+    pieces = slices(
+        problem, model, posterior, np.flatnonzero(problem.prior.term < 0), with_skewness=True
+    )
+    samplers = [
+        _SliceSampler(problem, model, piece, rng) for piece in pieces if piece.weight > 0.003
+    ]
     weights = np.array([sampler.piece.weight for sampler in samplers])
-    for _ in range(_MOST_BATCHES):
+    for extended in range(_MOST_BATCHES):
         ratio = weights @ [sampler.ratios.mean() for sampler in samplers]
         counts = np.array([len(sampler.ratios) for sampler in samplers])
         variances = weights**2 * [sampler.ratios.var() for sampler in samplers] / counts
-        if not math.sqrt(variances.sum()) > _TARGET_ERROR * ratio:
+        error = math.sqrt(variances.sum()) / ratio
+        if not _TARGET_ERROR < error < _LARGEST_ERROR * math.sqrt(_MOST_BATCHES / (extended + 4)):
             break
         samplers[(variances / counts).argmax()].extend()
-    return math.log(ratio / weights.sum()) if math.sqrt(variances.sum()) < _LARGEST_ERROR * ratio else 0.0
+    return math.log(ratio / weights.sum()) if error < _LARGEST_ERROR else 0.0

@@ -34,16 +34,18 @@ def absorb_factor(
     first, width = term[0], term[1] - term[0]
     mean_square = 0.0
     for k in range(first, first + width):
-        mean_square += (mean[k] * mean[k] + covariance[k, k]) / width
+        mean_square += (mean[k] * mean[k] + covariance[k, k]) * (1.0 / width)
     # The factor is linear in the mean square, so its own graph gives its expectation.
     log_mass, (slope,), ((bend,),) = moment_factor(mean_square, dispersion)
 
     pull = work[width]
     for i in range(size):
         pull[i] = 0.0
-        for k in range(width):
-            work[k, i] = entry(covariance, first + k, i)
-            pull[i] += work[k, i] * mean[first + k] * (2.0 / width)
+    for k in range(width):
+        column, weight = work[k], mean[first + k] * (2.0 / width)
+        for i in range(size):
+            column[i] = entry(covariance, first + k, i)
+            pull[i] += weight * column[i]
     if width == 1:
         add_outer(covariance, size, 2.0 * slope + 4.0 * bend * mean[first] * mean[first], work[0])
     else:
@@ -70,7 +72,9 @@ def mean_of_squares(mean: Floats, covariance: Floats, chosen: Indices) -> float:
         total = mean[chosen[j]] * moments[lower]
         for i in range(j, len(chosen)):
             if powers[i]:
-                total += powers[i] * entry(covariance, chosen[i], chosen[j]) * moments[lower - place]
+                total += (
+                    powers[i] * entry(covariance, chosen[i], chosen[j]) * moments[lower - place]
+                )
             place *= 3
         powers[j] += 1
         moments[code] = total
@@ -140,7 +144,14 @@ def absorb_factors(fit: Fit, terms: Indices, mean: Floats, reorder: bool) -> Non
     for k in range(len(terms)):
         if reorder:
             _put_strongest_first(terms[k:], mean, fit.covariance)
-        absorb_factor(mean, fit.covariance, len(mean), (terms[k, 0], terms[k, 1]), fit.dispersion[terms[k, 0]], work)
+        absorb_factor(
+            mean,
+            fit.covariance,
+            len(mean),
+            (terms[k, 0], terms[k, 1]),
+            fit.dispersion[terms[k, 0]],
+            work,
+        )
 
 
 @allocating
@@ -159,8 +170,13 @@ def log_mean_of_factors(fit: Fit, mean: Floats, careful: bool) -> float:
         weak = careful and stop == start + 1 and _strength(mean, covariance, terms[k]) < _WEAK
         window = _window(mean, covariance, start, terms[k + 1 :] if weak else terms[:0])
         if len(window) > 2:
-            total += math.log(mean_of_squares(mean, covariance, window) / mean_of_squares(mean, covariance, window[:1]))
-        total += absorb_factor(mean, covariance, len(mean), (start, stop), fit.dispersion[start], work)
+            total += math.log(
+                mean_of_squares(mean, covariance, window)
+                / mean_of_squares(mean, covariance, window[:1])
+            )
+        total += absorb_factor(
+            mean, covariance, len(mean), (start, stop), fit.dispersion[start], work
+        )
         if len(window) > 2:
             total -= math.log(mean_of_squares(mean, covariance, window[1:]))
     return total

@@ -7,13 +7,13 @@ import numpy as np
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.compiled.jit import entry_point, kernel
 from pymc_heckbvs.compiled.lanes import WIDTH, LaneArray, Lanes, as_lanes, broadcast
+from pymc_heckbvs.evidence.conditional import move
 from pymc_heckbvs.evidence.expansion import TAYLOR, Fit, expand, jacobian, new_fit, nuisance_prior
+from pymc_heckbvs.evidence.gaussian import symmetric
 from pymc_heckbvs.evidence.moments import moment_factor
 from pymc_heckbvs.evidence.problem import Problem, only_rows
-from pymc_heckbvs.evidence.conditional import move
-from pymc_heckbvs.evidence.gaussian import symmetric
-from pymc_heckbvs.evidence.slices import Slice
 from pymc_heckbvs.evidence.sites import taylor_site
+from pymc_heckbvs.evidence.slices import Slice
 
 _EXACT_ROWS = 384
 
@@ -27,8 +27,12 @@ class PointwisePosterior:
 
     def __init__(self, problem: Problem, model: Mask, piece: Slice) -> None:
         self.model, self.z, self.mean = model, piece.z, piece.mean
-        self.exact_part = only_rows(problem, np.argsort(-np.abs(piece.row_skewness), kind="stable")[:_EXACT_ROWS])
-        whole, part = (_taylor(rows, model, piece.mean, piece.z) for rows in (problem, self.exact_part))
+        self.exact_part = only_rows(
+            problem, np.argsort(-np.abs(piece.row_skewness), kind="stable")[:_EXACT_ROWS]
+        )
+        whole, part = (
+            _taylor(rows, model, piece.mean, piece.z) for rows in (problem, self.exact_part)
+        )
         self.value, self.gradient = whole[0] - part[0], (whole[1] - part[1])[:-1]
         self.curvature = symmetric(whole[2] - part[2])[:-1, :-1]
 
@@ -37,21 +41,32 @@ class PointwisePosterior:
         batches = np.ascontiguousarray(points.reshape(len(points), -1, WIDTH).swapaxes(0, 1))
         exact, step = np.empty((len(batches), WIDTH)), points - self.mean[:, None]
         _evaluate(self.exact_part, self.model, batches, self.z, exact)
-        return exact.ravel() + self.value + self.gradient @ step - 0.5 * (self.curvature @ step * step).sum(axis=0)
+        return (
+            exact.ravel()
+            + self.value
+            + self.gradient @ step
+            - 0.5 * (self.curvature @ step * step).sum(axis=0)
+        )
 
 
 @entry_point
 def _taylor(problem: Problem, model: Mask, point: Floats, z: float) -> tuple[float, Floats, Floats]:
     fit = new_fit(problem, model, np.False_)
     move(fit.point, point, 0.0, point)
-    return expand(problem, fit, z, TAYLOR, fit.quadratic), fit.quadratic.gradient, fit.quadratic.curvature
+    return (
+        expand(problem, fit, z, TAYLOR, fit.quadratic),
+        fit.quadratic.gradient,
+        fit.quadratic.curvature,
+    )
 
 
 @entry_point
 def _evaluate(problem: Problem, model: Mask, batches: Floats, z: float, values: Floats) -> None:
     fit, points, out = new_fit(problem, model, np.False_), as_lanes(batches), as_lanes(values)
     for k in range(len(points)):
-        out[k] = _log_prior(problem, fit, points[k], z) + _log_likelihood(problem, fit, points[k], z)
+        out[k] = _log_prior(problem, fit, points[k], z) + _log_likelihood(
+            problem, fit, points[k], z
+        )
 
 
 @kernel
@@ -82,5 +97,7 @@ def _log_likelihood(problem: Problem, fit: Fit, point: LaneArray, z: float) -> L
                     index += point[i] * data[columns[i], lane, row]
                 for i in range(fit.quadratic.outcome_start, len(point)):
                     residual += point[i] * data[columns[i], lane, row]
-                total += taylor_site(lane < problem.selected_lanes, (index, residual), z, (zero, zero, zero)).value
+                total += taylor_site(
+                    lane < problem.selected_lanes, (index, residual), z, (zero, zero, zero)
+                ).value
     return total

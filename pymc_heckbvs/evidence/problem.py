@@ -13,7 +13,7 @@ from scipy.linalg import block_diag
 from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros
 from pymc_heckbvs.design import Design
-from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior
+from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior
 from pymc_heckbvs.priors import MOMPrior, Priors
 from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
 
@@ -21,7 +21,9 @@ STRIDE = 4  # lanes that the loops over rows take at a time
 
 
 class Problem(NamedTuple):
-    columns: Floats  # (column, lanes, WIDTH): selected rows, then the others, each padded with zeros
+    columns: (
+        Floats  # (column, lanes, WIDTH): selected rows, then the others, each padded with zeros
+    )
     selected_lanes: int
     n_selected: float
     outcome_start: int
@@ -46,15 +48,25 @@ def lay_out(design: Design, priors: Priors) -> Problem:
         n_selected=float(design.n_selected),
         outcome_start=outcome_start,
         prior=_column_prior(columns.reshape(len(term), -1), term, outcome_start, design, priors),
-        nuisance_prior=(float(priors.scale.shape), float(priors.scale.rate), float(priors.rho.a), float(priors.rho.b)),
+        nuisance_prior=(
+            float(priors.scale.shape),
+            float(priors.scale.rate),
+            float(priors.rho.a),
+            float(priors.rho.b),
+        ),
         log_constant=log_constant,
     )
 
 
 def only_rows(problem: Problem, rows: Indices) -> Problem:
     """Keep these rows' sites, by their padded positions, and every term that involves no row."""
-    flat, is_selected = problem.columns.reshape(len(problem.columns), -1), rows < problem.selected_lanes * WIDTH
-    columns, seen, unseen = _blank_columns(len(flat), int(is_selected.sum()), int((~is_selected).sum()))
+    flat, is_selected = (
+        problem.columns.reshape(len(problem.columns), -1),
+        rows < problem.selected_lanes * WIDTH,
+    )
+    columns, seen, unseen = _blank_columns(
+        len(flat), int(is_selected.sum()), int((~is_selected).sum())
+    )
     seen[:], unseen[:] = flat[:, rows[is_selected]], flat[:, rows[~is_selected]]
     return problem._replace(columns=columns, selected_lanes=_lanes_for(seen.shape[1]))
 
@@ -67,20 +79,37 @@ def _blank_columns(count: int, n_selected: int, n_unselected: int) -> tuple[Floa
     """Return the padded array, and views of its selected and unselected rows."""
     columns = aligned_zeros(count, _lanes_for(n_selected) + _lanes_for(n_unselected))
     flat = columns.reshape(count, -1)
-    return columns, flat[:, :n_selected], flat[:, _lanes_for(n_selected) * WIDTH :][:, :n_unselected]
+    return (
+        columns,
+        flat[:, :n_selected],
+        flat[:, _lanes_for(n_selected) * WIDTH :][:, :n_unselected],
+    )
 
 
 def _term_of_column(design: Design) -> Indices:
     def columns_of(equation: str) -> list[int]:
-        return [j for j, term in enumerate(design.terms) if term.equation == equation for _ in term.values]
+        return [
+            j
+            for j, term in enumerate(design.terms)
+            if term.equation == equation
+            for _ in term.values
+        ]
 
     return np.array([-1, *columns_of("selection"), -1, *columns_of("outcome"), -1], dtype=np.int64)
 
 
 def _columns(design: Design) -> Floats:
-    selection = [np.ones(design.n_rows), *(column for term in design.selection.terms for column in term.values)]
-    outcome = [np.ones(design.n_selected), *(column for term in design.outcome.terms for column in term.values)]
-    columns, seen, unseen = _blank_columns(len(selection) + len(outcome) + 1, design.n_selected, design.n_rows - design.n_selected)
+    selection = [
+        np.ones(design.n_rows),
+        *(column for term in design.selection.terms for column in term.values),
+    ]
+    outcome = [
+        np.ones(design.n_selected),
+        *(column for term in design.outcome.terms for column in term.values),
+    ]
+    columns, seen, unseen = _blank_columns(
+        len(selection) + len(outcome) + 1, design.n_selected, design.n_rows - design.n_selected
+    )
     selected, unselected = np.flatnonzero(design.selected), np.flatnonzero(~design.selected)
     for j, column in enumerate(selection):
         seen[j], unseen[j] = column[selected], column[unselected]
@@ -90,18 +119,28 @@ def _columns(design: Design) -> Floats:
     return columns
 
 
-def _column_prior(flat: Floats, term: Indices, outcome_start: int, design: Design, priors: Priors) -> ColumnPrior:
+def _column_prior(
+    flat: Floats, term: Indices, outcome_start: int, design: Design, priors: Priors
+) -> ColumnPrior:
     prior, intercept = priors.coefficients, INTERCEPT_SD**-2
     w, x = flat[1:outcome_start], flat[outcome_start + 1 : -1, : design.n_selected]
     w_products, x_products = w @ w.T / design.n_rows, x @ x.T / design.n_selected
     dispersion = np.zeros(len(term))
     if isinstance(prior, MOMPrior):
-        dispersion[term >= 0] = [prior.dispersion(design.terms[j].equation) for j in term[term >= 0]]
+        dispersion[term >= 0] = [
+            prior.dispersion(design.terms[j].equation) for j in term[term >= 0]
+        ]
+    mean_products = block_diag(1.0, w_products, 1.0, x_products, 1.0)
     return ColumnPrior(
         term=term,
-        mean_products=block_diag(1.0, w_products, 1.0, x_products, 1.0),
+        mean_products=mean_products,
+        has_collinear_columns=bool(np.linalg.eigvalsh(mean_products)[0] <= COLLINEAR),
         precision=block_diag(
-            intercept, prior.precision("selection", w_products), intercept, prior.precision("outcome", x_products), 0.0
+            intercept,
+            prior.precision("selection", w_products),
+            intercept,
+            prior.precision("outcome", x_products),
+            0.0,
         ),
         dispersion=dispersion,
     )

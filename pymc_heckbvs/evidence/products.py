@@ -20,7 +20,12 @@ def _zeros() -> Four:
 
 @inlined
 def _add_scaled(total: Four, scale: Lanes, x: Four) -> Four:
-    return total[0] + scale * x[0], total[1] + scale * x[1], total[2] + scale * x[2], total[3] + scale * x[3]
+    return (
+        total[0] + scale * x[0],
+        total[1] + scale * x[1],
+        total[2] + scale * x[2],
+        total[3] + scale * x[3],
+    )
 
 
 @inlined
@@ -54,7 +59,9 @@ def _combination(data: LaneArray, columns: Indices, weights: Floats, span: Span,
 
 
 @kernel
-def combine(data: LaneArray, columns: Indices, span: Span, weights: Floats, lanes: Span, out: LaneArray) -> None:
+def combine(
+    data: LaneArray, columns: Indices, span: Span, weights: Floats, lanes: Span, out: LaneArray
+) -> None:
     """Set `out` to Xb."""
     for lane in range(0, lanes[1] - lanes[0], 4):
         out[lane], out[lane + 1], out[lane + 2], out[lane + 3] = _combination(
@@ -64,17 +71,30 @@ def combine(data: LaneArray, columns: Indices, span: Span, weights: Floats, lane
 
 @kernel
 def row_covariances(
-    data: LaneArray, columns: Indices, left: Span, right: Span, covariance: Floats, lanes: Span, out: LaneArray
+    data: LaneArray,
+    columns: Indices,
+    left: Span,
+    right: Span,
+    covariance: Floats,
+    lanes: Span,
+    out: LaneArray,
 ) -> None:
     """Set `out` to the diagonal of X V Wᵀ, for V's block below or on the diagonal."""
     for lane in range(0, lanes[1] - lanes[0], 4):
         a, b, c, d = _zeros()
         for i in range(left[0], left[1]):
             x = _four_lanes(data[columns[i]], lanes[0] + lane)
-            inner = _combination(data, columns, covariance[i], (right[0], min(right[1], i)), lanes[0] + lane)
+            inner = _combination(
+                data, columns, covariance[i], (right[0], min(right[1], i)), lanes[0] + lane
+            )
             if left == right:
                 inner = _add_scaled(_add_scaled(inner, 1.0, inner), covariance[i, i], x)
-            a, b, c, d = a + x[0] * inner[0], b + x[1] * inner[1], c + x[2] * inner[2], d + x[3] * inner[3]
+            a, b, c, d = (
+                a + x[0] * inner[0],
+                b + x[1] * inner[1],
+                c + x[2] * inner[2],
+                d + x[3] * inner[3],
+            )
         out[lane], out[lane + 1], out[lane + 2], out[lane + 3] = a, b, c, d
 
 
@@ -86,7 +106,9 @@ def _add_sums(totals: Four, first: int, stop: int, out: Floats) -> None:
 
 
 @kernel
-def add_products(data: LaneArray, columns: Indices, span: Span, weights: LaneArray, lanes: Span, out: Floats) -> None:
+def add_products(
+    data: LaneArray, columns: Indices, span: Span, weights: LaneArray, lanes: Span, out: Floats
+) -> None:
     """Add Xᵀg to `out`."""
     for j in range(span[0], span[1], 4):
         x, totals = _four_columns(data, columns, j, span[1], lanes), _zeros()
@@ -97,7 +119,13 @@ def add_products(data: LaneArray, columns: Indices, span: Span, weights: LaneArr
 
 @kernel
 def add_cross_products(
-    data: LaneArray, columns: Indices, left: Span, right: Span, weights: LaneArray, lanes: Span, out: Floats
+    data: LaneArray,
+    columns: Indices,
+    left: Span,
+    right: Span,
+    weights: LaneArray,
+    lanes: Span,
+    out: Floats,
 ) -> None:
     """Add Xᵀ diag(h) W to the lower triangle of `out`."""
     for i in range(left[0], left[1], 4):

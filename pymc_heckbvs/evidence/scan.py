@@ -31,7 +31,9 @@ def scan(problem: Problem, fit: Fit) -> list[Node]:
         while abs(last.z) < MAX_Z:
             z = direction * min(abs(last.z) + max(0.5, 0.4 * abs(last.z)), MAX_Z)
             node = laplace_node_near(problem, fit, last, z, best)
-            if math.isnan(node.log_density):  # Newton's method can stall near ρ = ±1; the fine walk goes on
+            if math.isnan(
+                node.log_density
+            ):  # Newton's method can stall near ρ = ±1; the fine walk goes on
                 break
             nodes.insert(0 if direction < 0 else len(nodes), node)
             best = max(best, node.log_density)
@@ -52,7 +54,13 @@ def _find_narrow_peaks(problem: Problem, fit: Fit, nodes: list[Node], best: floa
         z, height = _cubic_peak(left, right)
         excess = height - max(left.log_density, right.log_density)
         if excess > 1.0 and height + excess > best - NEGLIGIBLE:
-            node = laplace_node_near(problem, fit, left if z - left.z < right.z - z else right, z, max(left.log_density, right.log_density))
+            node = laplace_node_near(
+                problem,
+                fit,
+                left if z - left.z < right.z - z else right,
+                z,
+                max(left.log_density, right.log_density),
+            )
             if not math.isnan(node.log_density):
                 nodes.insert(i + 1, node)
                 best = max(best, node.log_density)
@@ -70,4 +78,6 @@ def _cubic_peak(left: Node, right: Node) -> tuple[float, float]:
     share = linear / (math.sqrt(max(square**2 - 3.0 * cube * linear, 0.0)) - square)
     if not 0.0 < share < 1.0:
         return left.z, left.log_density
-    return left.z + share * width, left.log_density + share * (linear + share * (square + share * cube))
+    return left.z + share * width, left.log_density + share * (
+        linear + share * (square + share * cube)
+    )

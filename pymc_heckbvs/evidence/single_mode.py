@@ -54,7 +54,9 @@ def _log_posterior(problem: Problem, fit: Fit, point: Floats) -> float:
 def _two_step(problem: Problem, fit: Fit) -> Floats:
     """Heckman's (1979) estimate: a probit, then least squares with the inverse Mills ratio."""
     size, first = len(fit.point), fit.quadratic.outcome_start
-    laplace_node(problem, fit, 0.0, 1e-4)  # at ρ = 0 the equations separate, and each site is the probit's
+    laplace_node(
+        problem, fit, 0.0, 1e-4
+    )  # at ρ = 0 the equations separate, and each site is the probit's
     data, columns = as_lanes(problem.columns), fit.quadratic.columns
     width = size - first
     # Products of the outcome columns, then the ratio in y's place, then y.
@@ -72,11 +74,15 @@ def _two_step(problem: Problem, fit: Fit) -> Floats:
             with_y[i] += lane_sum(x * data[-1, lane])
             for j in range(i):
                 products[i, j] -= lane_sum(x * data[columns[first + j], lane])
-            products[i, i] += lane_sum(x * x) + 1e-9  # the ratio is constant if nothing drives selection
+            products[i, i] += (
+                lane_sum(x * x) + 1e-9
+            )  # the ratio is constant if nothing drives selection
     beta = np.empty(width)
     invert(products, width, beta)
     residual_squares = y_squared - multiply(products, width, with_y, beta)
-    sigma = math.sqrt(max(residual_squares + beta[-1] ** 2 * lane_sum(shrinkage), 1e-12) / problem.n_selected)
+    sigma = math.sqrt(
+        max(residual_squares + beta[-1] ** 2 * lane_sum(shrinkage), 1e-12) / problem.n_selected
+    )
 
     point = np.empty(size + 1)
     for i in range(size - 1):
@@ -112,7 +118,9 @@ def _ascent_step(fit: Fit, step: Floats) -> tuple[float, float]:
 
 
 @allocating
-def _line_search(problem: Problem, fit: Fit, point: Floats, value: float, step: Floats) -> tuple[Floats, float]:
+def _line_search(
+    problem: Problem, fit: Fit, point: Floats, value: float, step: Floats
+) -> tuple[Floats, float]:
     """Halve the step until it climbs without carrying a MOM coefficient across zero."""
     trial, terms = point.copy(), fit.factors
     for halvings in range(40):
@@ -140,7 +148,10 @@ def laplace(problem: Problem, model: Mask, other_mode: Floats) -> tuple[float, F
         return -math.inf, mode
     point = _two_step(problem, fit)
     carried = _carried(fit, other_mode, point)
-    carried_value, value = _log_posterior(problem, fit, carried), _log_posterior(problem, fit, point)
+    carried_value, value = (
+        _log_posterior(problem, fit, carried),
+        _log_posterior(problem, fit, point),
+    )
     if carried_value > value:
         point, value = carried, _log_posterior(problem, fit, carried)
 

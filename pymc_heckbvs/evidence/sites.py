@@ -63,7 +63,11 @@ def _update(a: Symmetric, sign: float, b: Symmetric) -> tuple[Symmetric, Lanes]:
     det_a, det_b = _determinant(a), _determinant(b)
     determinant = 1.0 + sign * _trace_of_product(a, b) + det_a * det_b
     scale, signed = 1.0 / determinant, sign * det_a
-    matrix = scale * (a[0] + signed * b[2]), scale * (a[1] - signed * b[1]), scale * (a[2] + signed * b[0])
+    matrix = (
+        scale * (a[0] + signed * b[2]),
+        scale * (a[1] - signed * b[1]),
+        scale * (a[2] + signed * b[0]),
+    )
     return matrix, determinant
 
 
@@ -86,7 +90,9 @@ def taylor_site(is_selected: bool, point: Pair, z: float, covariance: Symmetric)
 
 
 @inlined
-def cavity(mean: Pair, covariance: Symmetric, site: tuple[Pair, Symmetric]) -> tuple[Pair, Symmetric]:
+def cavity(
+    mean: Pair, covariance: Symmetric, site: tuple[Pair, Symmetric]
+) -> tuple[Pair, Symmetric]:
     """Return the posterior of the row's index and residual with the row's site taken out.
 
     It is NaN if the site supplies more than all of the posterior's precision.
@@ -107,7 +113,9 @@ def matched_site(
     `spread`; `averaged` is its `taylor_site`. The mass is always matched in full.
     """
     matched, _ = _update(averaged.curvature, -1.0, spread)
-    slope = shifted(averaged.gradient, 1.0, matched, shifted(offset, 1.0, spread, averaged.gradient))
+    slope = shifted(
+        averaged.gradient, 1.0, matched, shifted(offset, 1.0, spread, averaged.gradient)
+    )
     gradient = _blend(old[0][0], slope[0], rate), _blend(old[0][1], slope[1], rate)
     curvature = (
         _blend(old[1][0], matched[0], rate),
@@ -115,10 +123,16 @@ def matched_site(
         _blend(old[1][2], matched[2], rate),
     )
     with_row, determinant = _update(spread, 1.0, curvature)
-    at_cavity = gradient[0] * offset[0] + gradient[1] * offset[1] - 0.5 * quadratic_form(curvature, offset)
-    gain = quadratic_form(with_row, shifted(gradient, -1.0, curvature, offset)) - math.log(determinant)
+    at_cavity = (
+        gradient[0] * offset[0] + gradient[1] * offset[1] - 0.5 * quadratic_form(curvature, offset)
+    )
+    gain = quadratic_form(with_row, shifted(gradient, -1.0, curvature, offset)) - math.log(
+        determinant
+    )
     zero = broadcast(0.0)
-    z_cross = shifted(averaged.z_cross, 1.0, matched, shifted((zero, zero), 1.0, spread, averaged.z_cross))
+    z_cross = shifted(
+        averaged.z_cross, 1.0, matched, shifted((zero, zero), 1.0, spread, averaged.z_cross)
+    )
     value = averaged.value - at_cavity - 0.5 * gain
     return Site(value, gradient, curvature, averaged.z_slope, z_cross, averaged.z_curvature)
 

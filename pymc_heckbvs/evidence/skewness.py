@@ -12,7 +12,14 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.compiled.jit import allocating, kernel
-from pymc_heckbvs.compiled.lanes import LaneArray, as_lanes, broadcast, if_negative, lane_sum, zero_lanes
+from pymc_heckbvs.compiled.lanes import (
+    LaneArray,
+    as_lanes,
+    broadcast,
+    if_negative,
+    lane_sum,
+    zero_lanes,
+)
 from pymc_heckbvs.evidence.expansion import RUN, Fit, predict, row_state, run_from, span_of
 from pymc_heckbvs.evidence.gaussian import log_determinant
 from pymc_heckbvs.evidence.problem import Problem
@@ -52,14 +59,20 @@ def _find_cubics(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> tup
             skew, direction = skewness(is_selected, centre, z, spread)
             variance = quadratic_form(covariance, direction)
             scale = if_negative(-variance, 1.0 / math.sqrt(variance), 0.0)  # zero in the padding
-            cubics[0, lane], cubics[1, lane], cubics[2, lane] = skew, scale * direction[0], scale * direction[1]
+            cubics[0, lane], cubics[1, lane], cubics[2, lane] = (
+                skew,
+                scale * direction[0],
+                scale * direction[1],
+            )
             sizes, squares = sizes + abs(skew), squares + skew * skew
         start = stop
     return lane_sum(sizes), lane_sum(squares)
 
 
 @kernel
-def _whiten(problem: Problem, fit: Fit, root: Floats, cubics: LaneArray, whitened: LaneArray) -> None:
+def _whiten(
+    problem: Problem, fit: Fit, root: Floats, cubics: LaneArray, whitened: LaneArray
+) -> None:
     """Give each row coordinates whose inner products are Corr(sᵢ, sⱼ)."""
     data, part = as_lanes(problem.columns), fit.scratch[0]
     for start in range(0, data.shape[1], RUN):
@@ -67,7 +80,14 @@ def _whiten(problem: Problem, fit: Fit, root: Floats, cubics: LaneArray, whitene
         for k in range(len(whitened)):
             for equation in range(2):
                 first, last = span_of(fit.quadratic, equation)
-                combine(data, fit.quadratic.columns, (first, min(last, k + 1)), root[k], (start, stop), part)
+                combine(
+                    data,
+                    fit.quadratic.columns,
+                    (first, min(last, k + 1)),
+                    root[k],
+                    (start, stop),
+                    part,
+                )
                 scale = 1.0 / math.sqrt(root[k, k])
                 for lane in range(start, stop):
                     whitened[k, lane] += scale * cubics[1 + equation, lane] * part[lane - start]

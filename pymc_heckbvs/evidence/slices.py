@@ -39,17 +39,30 @@ class Slice(NamedTuple):
     row_skewness: Floats
 
 
-def slices(problem: Problem, model: Mask, posterior: PosteriorOfZ, expanded: Indices, with_skewness: bool) -> Iterator[Slice]:
+def slices(
+    problem: Problem, model: Mask, posterior: PosteriorOfZ, expanded: Indices, with_skewness: bool
+) -> Iterator[Slice]:
     """Yield `WIDTH` slices, each with the log posterior expanded in the columns `expanded`."""
     mean = np.zeros(0)
     for z, weight in zip(*_gauss_rule(posterior), strict=True):
         cubics = aligned_zeros(3, problem.columns.shape[1] * with_skewness)
         for cautious in (posterior.cautious, True):
-            log_density, columns, point, covariance, expansion = _slice(problem, model, z, cautious, mean, expanded, cubics)
+            log_density, columns, point, covariance, expansion = _slice(
+                problem, model, z, cautious, mean, expanded, cubics
+            )
             if not np.isnan(log_density):
                 mean = point
                 break
-        yield Slice(z, weight, log_density, columns, point, symmetric(covariance[:-1, :-1]), expansion, cubics[0].ravel())
+        yield Slice(
+            z,
+            weight,
+            log_density,
+            columns,
+            point,
+            symmetric(covariance[:-1, :-1]),
+            expansion,
+            cubics[0].ravel(),
+        )
 
 
 def _gauss_rule(posterior: PosteriorOfZ) -> tuple[Floats, Floats]:
@@ -58,7 +71,10 @@ def _gauss_rule(posterior: PosteriorOfZ) -> tuple[Floats, Floats]:
     The rule is made in the angle asin ρ, in which the posterior is smooth up to the ends.
     """
     angle = np.arctan(np.sinh(posterior.z))
-    basis, jacobi = [np.exp((posterior.log_mass - posterior.log_marginal) / 2)], np.zeros((WIDTH + 1, WIDTH + 1))
+    basis, jacobi = (
+        [np.exp((posterior.log_mass - posterior.log_marginal) / 2)],
+        np.zeros((WIDTH + 1, WIDTH + 1)),
+    )
     for k in range(WIDTH):
         following = angle * basis[k]
         jacobi[k, k] = following @ basis[k]
@@ -67,12 +83,20 @@ def _gauss_rule(posterior: PosteriorOfZ) -> tuple[Floats, Floats]:
         jacobi[k + 1, k] = np.linalg.norm(following)
         basis.append(following / max(jacobi[k + 1, k], 1e-300))
     nodes, vectors = np.linalg.eigh(jacobi[:WIDTH, :WIDTH])
-    return np.arcsinh(np.tan(nodes.clip(angle.min(), angle.max()))), np.maximum(vectors[0] ** 2, 1e-300)
+    return np.arcsinh(np.tan(nodes.clip(angle.min(), angle.max()))), np.maximum(
+        vectors[0] ** 2, 1e-300
+    )
 
 
 @entry_point
 def _slice(
-    problem: Problem, model: Mask, z: float, cautious: bool, start: Floats, expanded: Indices, cubics: Floats
+    problem: Problem,
+    model: Mask,
+    z: float,
+    cautious: bool,
+    start: Floats,
+    expanded: Indices,
+    cubics: Floats,
 ) -> tuple[float, Indices, Floats, Floats, Quadratic]:
     fit, expansion = new_fit(problem, model, cautious), new_quadratic(problem, expanded)
     if len(start):

@@ -12,16 +12,30 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point, kernel
-from pymc_heckbvs.compiled.lanes import WIDTH, Lanes, aligned_zeros, as_lanes, lane_maximum, lane_sum
-from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior, list_columns, log_prior_constant, term_start
+from pymc_heckbvs.compiled.lanes import (
+    WIDTH,
+    Lanes,
+    aligned_zeros,
+    as_lanes,
+    lane_maximum,
+    lane_sum,
+)
+from pymc_heckbvs.evidence.coefficient_prior import (
+    ColumnPrior,
+    list_columns,
+    log_prior_constant,
+    term_start,
+)
 from pymc_heckbvs.evidence.gaussian import invert, multiply, symmetric, take_block
 from pymc_heckbvs.evidence.moments import absorb_factor
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.slices import PosteriorOfZ, slices
 
+_PENALTY_PER_FLIP = 0.15
+
 
 class Surrogate(NamedTuple):
-    """Each array but the prior has one entry for each anchor. A model uses the nearest."""
+    """Each array but the prior has one entry for each anchor."""
 
     prior: ColumnPrior
     anchors: Mask
@@ -41,7 +55,10 @@ class Workspace(NamedTuple):
 def new_workspace(prior: ColumnPrior) -> Workspace:
     size = len(prior.term) | 1  # rows of odd length do not compete for cache sets
     return Workspace(
-        np.zeros(size, dtype=np.int64), np.zeros((size, size)), aligned_zeros(size, size), aligned_zeros(size + 2, size)
+        np.zeros(size, dtype=np.int64),
+        np.zeros((size, size)),
+        aligned_zeros(size, size),
+        aligned_zeros(size + 2, size),
     )
 
 
@@ -49,61 +66,97 @@ def join(parts: list[Surrogate]) -> Surrogate:
     prior, *fields = zip(*parts, strict=True)
     anchors, expansions, *rest = fields
     size = len(prior[0].term)
-    stacked = aligned_zeros(sum(map(len, anchors)) * (size + 1), size).reshape(-1, size + 1, size, WIDTH)
-    return Surrogate(prior[0], np.concatenate(anchors), np.concatenate(expansions, out=stacked), *map(np.concatenate, rest))
+    stacked = aligned_zeros(sum(map(len, anchors)) * (size + 1), size).reshape(
+        -1, size + 1, size, WIDTH
+    )
+    return Surrogate(
+        prior[0],
+        np.concatenate(anchors),
+        np.concatenate(expansions, out=stacked),
+        *map(np.concatenate, rest),
+    )
 
 
-def around(problem: Problem, model: Mask, posterior: PosteriorOfZ, log_marginal: float) -> Surrogate:
+def around(
+    problem: Problem, model: Mask, posterior: PosteriorOfZ, log_marginal: float
+) -> Surrogate:
     """Expand around a model, so that the surrogate gives it the value `log_marginal`."""
     size = len(problem.columns)
     expansions, log_weights = aligned_zeros(size + 1, size)[None], np.empty((1, WIDTH))
-    for lane, piece in enumerate(slices(problem, model, posterior, np.arange(size), with_skewness=False)):
+    for lane, piece in enumerate(
+        slices(problem, model, posterior, np.arange(size), with_skewness=False)
+    ):
         curvature = symmetric(piece.expansion.curvature[:-1, :-1])
         expansions[0, :-1, :, lane] = curvature
-        expansions[0, -1, :, lane] = piece.expansion.gradient[:-1] + piece.mean @ curvature[piece.columns]
+        expansions[0, -1, :, lane] = (
+            piece.expansion.gradient[:-1] + piece.mean @ curvature[piece.columns]
+        )
         log_weights[0, lane] = log_marginal + math.log(piece.weight)
     by_term, by_distance = np.zeros((1, len(model))), np.zeros((1, len(model) + 1))
-    surrogate = Surrogate(problem.prior, model[None].copy(), expansions, log_weights, by_term, by_distance)
+    surrogate = Surrogate(
+        problem.prior, model[None].copy(), expansions, log_weights, by_term, by_distance
+    )
     _subtract_anchor(surrogate, new_workspace(problem.prior))
     return surrogate
 
 
 @entry_point
 def _subtract_anchor(surrogate: Surrogate, work: Workspace) -> None:
-    as_lanes(surrogate.log_weights)[0] -= _log_masses(surrogate, work, np.int64(0), surrogate.anchors[0])
+    as_lanes(surrogate.log_weights)[0] -= _log_masses(
+        surrogate, work, np.int64(0), surrogate.anchors[0]
+    )
 
 
 @kernel
 def _log_masses(surrogate: Surrogate, work: Workspace, anchor: int, model: Mask) -> Lanes:
     """Return the model's log mass at each of the anchor's values of z, less a constant."""
-    prior, columns, expansion = surrogate.prior, work.columns, as_lanes(surrogate.expansions)[anchor]
+    prior, columns, expansion = (
+        surrogate.prior,
+        work.columns,
+        as_lanes(surrogate.expansions)[anchor],
+    )
     covariance, vectors = as_lanes(work.covariance), as_lanes(work.vectors)
     gradient, mean, size = vectors[0], vectors[1], list_columns(prior, model, columns)
     take_block(expansion, columns, size, covariance)
     for i in range(size):
         gradient[i] = expansion[-1, columns[i]]
-    total = log_prior_constant(prior, columns, size, work.prior_block) - 0.5 * invert(covariance, size, mean)
+    total = log_prior_constant(prior, columns, size, work.prior_block) - 0.5 * invert(
+        covariance, size, mean
+    )
     total += 0.5 * multiply(covariance, size, gradient, mean)
     while size > 0:  # from the last term back, so that only the leading block needs updating
         start = term_start(prior, columns, size - 1)
         if prior.dispersion[columns[start]] > 0.0:
-            total += absorb_factor(mean, covariance, start, (start, size), prior.dispersion[columns[start]], vectors[2:])
+            total += absorb_factor(
+                mean,
+                covariance,
+                start,
+                (start, size),
+                prior.dispersion[columns[start]],
+                vectors[2:],
+            )
         size = start
     return total
 
 
 @kernel
 def approximate_log_marginal(surrogate: Surrogate, work: Workspace, model: Mask) -> float:
-    """Return minus infinity for a singular model."""
-    nearest, least_distance, offset = 0, len(model) + 1, 0.0
+    """Return the highest of the anchors' values, less a penalty on all but the nearest.
+
+    Rating a model too high wastes draws, but rating it too low would hide it. A singular
+    model gets minus infinity.
+    """
+    best, least_distance = -math.inf, len(model)
     for anchor in range(len(surrogate.anchors)):
-        distance, total = 0, 0.0
+        distance, correction = 0, 0.0
         for j in range(len(model)):
             if model[j] != surrogate.anchors[anchor, j]:
-                distance, total = distance + 1, total + surrogate.by_term[anchor, j]
-        if distance < least_distance:
-            nearest, least_distance, offset = anchor, distance, total + surrogate.by_distance[anchor, distance]
-    log_masses = as_lanes(surrogate.log_weights)[nearest] + _log_masses(surrogate, work, nearest, model)
-    highest = lane_maximum(log_masses)
-    value = offset + highest + math.log(lane_sum(math.exp(log_masses - highest)))
-    return -math.inf if math.isnan(value) else value
+                distance, correction = distance + 1, correction + surrogate.by_term[anchor, j]
+        log_masses = as_lanes(surrogate.log_weights)[anchor] + _log_masses(
+            surrogate, work, anchor, model
+        )
+        highest = lane_maximum(log_masses)
+        value = highest + math.log(lane_sum(math.exp(log_masses - highest)))
+        value += correction + surrogate.by_distance[anchor, distance] - _PENALTY_PER_FLIP * distance
+        best, least_distance = value if value > best else best, min(least_distance, distance)
+    return best + _PENALTY_PER_FLIP * least_distance

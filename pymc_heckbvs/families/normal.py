@@ -32,8 +32,12 @@ def selected(
     error_covariance = rho - covariance
     slope = error_covariance * outcome_precision
     remaining_variance = 1 + index_variance - slope * error_covariance
-    outcome = 0.5 * (pt.log(outcome_precision) - math.log(2 * math.pi) - outcome_precision * residual * residual)
-    return outcome + normal_log_cdf((index + slope * residual) * pt.reciprocal(pt.sqrt(remaining_variance)))
+    outcome = 0.5 * (
+        pt.log(outcome_precision) - math.log(2 * math.pi) - outcome_precision * residual * residual
+    )
+    return outcome + normal_log_cdf(
+        (index + slope * residual) * pt.reciprocal(pt.sqrt(remaining_variance))
+    )
 
 
 def unselected(

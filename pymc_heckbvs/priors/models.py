@@ -34,7 +34,9 @@ class BetaBinomial:
 
     def log_weights(self, terms: Sequence[TermKey], n_free: int) -> LogWeights:
         size = np.arange(n_free + 1)
-        return LogWeights(special.betaln(size + self.a, n_free - size + self.b), np.zeros(len(terms)))
+        return LogWeights(
+            special.betaln(size + self.a, n_free - size + self.b), np.zeros(len(terms))
+        )
 
     def __str__(self) -> str:
         return f"Beta-Binomial({self.a:g}, {self.b:g})"
@@ -74,7 +76,9 @@ class TermProbabilities:
 
     def log_weights(self, terms: Sequence[TermKey], n_free: int) -> LogWeights:
         probability = np.full(len(terms), float(self.default))
-        for name in sorted(self.probabilities, key=lambda name: not isinstance(name, str)):  # the specific wins
+        for name in sorted(
+            self.probabilities, key=lambda name: not isinstance(name, str)
+        ):  # the specific wins
             probability[find_terms([name], terms)] = self.probabilities[name]
         return LogWeights(np.zeros(n_free + 1), special.logit(probability))
 

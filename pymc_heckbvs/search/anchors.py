@@ -1,19 +1,19 @@
 """Warm-up: find the peaks of the posterior and build a surrogate that is right around them."""
 
-import itertools
 import math
 
 import numpy as np
 
 from pymc_heckbvs.arrays import Mask
 from pymc_heckbvs.evidence.surrogate import Surrogate
-from pymc_heckbvs.search.calibration import HOPELESS
-from pymc_heckbvs.search.gibbs import Chain, Moves
+from pymc_heckbvs.search.calibration import HOPELESS, calibrated, probe, underrated
+from pymc_heckbvs.search.gibbs import Chain
+from pymc_heckbvs.search.moves import basic_moves
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.targets import Approximation, approximate_scores
 
-_LARGEST_START = 30
-_CORRELATED = 0.8
+_LARGEST_START = 20
+_MOST_ANCHORS = 8
 
 
 def dispersed_start(scores: Scores, share: float, rng: np.random.Generator) -> Mask:
@@ -24,19 +24,46 @@ def dispersed_start(scores: Scores, share: float, rng: np.random.Generator) -> M
     return model
 
 
-def find_peaks(scores: Scores, starts: list[Mask], rng: np.random.Generator) -> tuple[list[Surrogate], list[Mask]]:
-    """Climb from each start. Return surrogates for the peaks that matter, and every summit."""
-    jobs = zip(starts, rng.spawn(len(starts)), strict=True)
-    found = scores.workers.map(lambda job: _climb(scores, *job), jobs, "Finding probable models")
-    peaks = [peak for peak in found if peak is not None]
-    return _distinct(scores, peaks), [peak.anchors[0] for peak in peaks]
+class Anchors:
+    """The models that the surrogate is expanded around, found by climbing from each start."""
+
+    def __init__(self, scores: Scores, starts: list[Mask], rng: np.random.Generator) -> None:
+        jobs = zip(starts, rng.spawn(len(starts)), strict=True)
+        found = scores.workers.map(
+            lambda job: _climb(scores, *job), jobs, "Finding probable models"
+        )
+        peaks = [peak for peak in found if peak is not None]
+        self.scores, self.parts = scores, _distinct(scores, peaks)
+        self.summits = [peak.anchors[0] for peak in peaks]
+        self.typical = max(map(scores, starts + self.summits)) - 4  # a low score among the draws
+        for part in self.parts:
+            probe(scores, part)
+
+    def add(self, model: Mask) -> bool:
+        part = (
+            self.scores.evidence.surrogate_around(model)
+            if len(self.parts) < _MOST_ANCHORS
+            else None
+        )
+        if part is not None:
+            probe(self.scores, part)
+            self.parts.append(part)
+        return part is not None
+
+    def surrogate(self) -> Surrogate:
+        """Return the calibrated surrogate, after anchoring it at any probable model that it hides."""
+        while True:
+            surrogate = calibrated(self.scores, self.parts, self.typical)
+            hidden = underrated(self.scores, surrogate)
+            if hidden is None or not self.add(hidden):
+                return surrogate
 
 
 def _climb(scores: Scores, model: Mask, rng: np.random.Generator) -> Surrogate | None:
     """Move to the best model that the surrogate finds, expand there, and repeat while that helps."""
     while (surrogate := scores.evidence.surrogate_around(model)) is not None:
         target = Approximation.of(scores.space, surrogate)
-        draws = Chain(target, _moves(target, _correlated_pairs(surrogate)), model, rng).advance(10)
+        draws = Chain(target, basic_moves(target, []), model, rng).advance(10)
         best = draws.models[draws.scores.argmax()]
         if scores(best) <= scores(model):
             break
@@ -51,44 +78,10 @@ def _distinct(scores: Scores, peaks: list[Surrogate]) -> list[Surrogate]:
         score = scores(peak.anchors[0])
         if kept and score < scores(kept[0].anchors[0]) - HOPELESS:
             break
-        guesses = [approximate_scores(Approximation.of(scores.space, other), peak.anchors)[0] for other in kept]
+        guesses = [
+            approximate_scores(Approximation.of(scores.space, other), peak.anchors)[0]
+            for other in kept
+        ]
         if not any(abs(guess - score) < 0.3 for guess in guesses):
             kept.append(peak)
     return kept
-
-
-def informed_moves(target: Approximation, peaks: list[Mask]) -> Moves:
-    """Add the moves that single flips would rarely make: between substitutes and between peaks."""
-    jumps = [one ^ other for one, other in itertools.combinations(peaks, 2)]
-    pairs = [group for anchor in target.surrogate.anchors for group in _substitutes(target, anchor)]
-    return _moves(target, [*_correlated_pairs(target.surrogate), *pairs, *jumps])
-
-
-def _moves(target: Approximation, groups: list[Mask]) -> Moves:
-    space, single = target.space, np.eye(len(target.space.forced), dtype=bool)
-    with_margins = [single[j] | single[space.needs[space.needs[:, 0] == j, 1]].any(axis=0) for j in set(space.needs[:, 0])]
-    candidates = [group & ~space.forced for group in groups + with_margins]
-    distinct = {group.tobytes(): group for group in candidates if group.sum() > 1}
-    # At a cap on size, swaps are how a chain moves.
-    swaps = len(space.free) if space.max_size < len(space.free) else 2
-    return Moves(space.free, np.array(list(distinct.values()), dtype=bool).reshape(-1, len(single)), swaps)
-
-
-def _correlated_pairs(surrogate: Surrogate) -> list[Mask]:
-    """Pair each column's term with that of the column most like it, if they are close."""
-    term, single = surrogate.prior.term, np.eye(surrogate.anchors.shape[1], dtype=bool)
-    likeness = np.abs(surrogate.prior.mean_products) * (term[:, None] != term)
-    close = np.flatnonzero(likeness.max(axis=1) > _CORRELATED)
-    return [single[term[i]] | single[term[likeness[i].argmax()]] for i in close]
-
-
-def _substitutes(target: Approximation, anchor: Mask) -> list[Mask]:
-    """Return the plausible flips of two terms that are much likelier than either flip alone."""
-    single = np.eye(len(anchor), dtype=bool)[target.space.free]
-    peak, alone = approximate_scores(target, anchor[None])[0], approximate_scores(target, anchor ^ single)
-    pairs = []
-    for k in np.flatnonzero(anchor[target.space.free]):
-        together = approximate_scores(target, anchor ^ single[k] ^ single)
-        shortcuts = (together > peak - 6) & (together > np.maximum(alone, alone[k]) + 1)
-        pairs += [single[k] | other for other in single[shortcuts]]
-    return pairs

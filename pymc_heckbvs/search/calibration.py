@@ -13,14 +13,26 @@ _RIDGE = 0.01
 
 
 def probe(scores: Scores, surrogate: Surrogate) -> None:
-    """Score every plausible model one term away from the surrogate's one anchor.
+    """Score the models one term away from the surrogate's one anchor, bar hopeless additions.
 
-    A chain cannot visit what the surrogate rates far too low, so no weight would reveal it.
+    A chain cannot visit what the surrogate rates far too low, so no weight would reveal
+    it. Without one of its terms, a model may have a mode of ρ that the anchor lacks.
     """
     (anchor,) = surrogate.anchors
     neighbours = anchor ^ np.eye(len(anchor), dtype=bool)[scores.space.free]
     guesses = approximate_scores(Approximation.of(scores.space, surrogate), neighbours)
-    scores.of(neighbours[guesses > scores(anchor) - HOPELESS], "Checking the approximation")
+    wanted = anchor[scores.space.free] | (guesses > scores(anchor) - HOPELESS)
+    scores.of(neighbours[wanted], "Checking the approximation")
+
+
+def underrated(scores: Scores, surrogate: Surrogate) -> Mask | None:
+    """Return the best scored model that matters and that the surrogate rates far too low."""
+    models, exact = scores.ranked()
+    matters = exact > exact[0] - 8
+    errors = exact[matters] - approximate_scores(
+        Approximation.of(scores.space, surrogate), models[matters]
+    )
+    return models[(errors > _ADDITIVE).argmax()].copy() if (errors > _ADDITIVE).any() else None
 
 
 def calibrated(scores: Scores, parts: list[Surrogate], typical: float) -> Surrogate:
@@ -34,11 +46,13 @@ def calibrated(scores: Scores, parts: list[Surrogate], typical: float) -> Surrog
     for part, distance in zip(parts, distances, strict=True):
         own = (distance <= np.maximum(distances.min(axis=0), 1)) & (exact > typical - 2 * HOPELESS)
         guesses = approximate_scores(Approximation.of(scores.space, part), models[own])
-        weights = np.exp(np.minimum(np.maximum(exact[own], guesses) - typical, 0)) 
+        weights = np.exp(np.minimum(np.maximum(exact[own], guesses) - typical, 0))
         # A large error means another mode of ρ, which does not carry over to other models.
         errors = exact[own] - guesses
         usual = np.abs(errors) < _ADDITIVE * np.sqrt(distance[own])
-        by_term, by_distance = _regress(models[own][usual] ^ part.anchors, errors[usual], weights[usual])
+        by_term, by_distance = _regress(
+            models[own][usual] ^ part.anchors, errors[usual], weights[usual]
+        )
         corrected.append(part._replace(by_term=by_term[None], by_distance=by_distance[None]))
     return join(corrected)
 
@@ -48,8 +62,13 @@ def _regress(flips: Mask, errors: Floats, weights: Floats) -> tuple[Floats, Floa
     distance, seen = flips.sum(axis=1), flips.any(axis=0)
     features = np.column_stack([flips[:, seen], distance * (distance - 1) / 2])
     weighted = features.T * weights
-    solution = np.linalg.solve(weighted @ features + _RIDGE * np.eye(len(weighted)), weighted @ errors)
+    solution = np.linalg.solve(
+        weighted @ features + _RIDGE * np.eye(len(weighted)), weighted @ errors
+    )
     *slopes, per_pair = solution.round(5)  # BLAS rounds differently on different numbers of cores
-    by_term, reach = np.zeros(len(seen)), np.minimum(np.arange(len(seen) + 1), distance.max(initial=0))
+    by_term, reach = (
+        np.zeros(len(seen)),
+        np.minimum(np.arange(len(seen) + 1), distance.max(initial=0)),
+    )
     by_term[seen] = slopes
     return by_term, per_pair * reach * (reach - 1) / 2

@@ -12,7 +12,11 @@ def batch_means(values: Floats) -> Floats:
     chains, sweeps, terms = values.shape
     length = max(sweeps // _BATCHES, 1)
     batches = sweeps // length // 2 * 2
-    return values[:, sweeps - batches * length :].reshape(chains, batches, length, terms).mean(axis=2, dtype=float)
+    return (
+        values[:, sweeps - batches * length :]
+        .reshape(chains, batches, length, terms)
+        .mean(axis=2, dtype=float)
+    )
 
 
 def _halves(values: Floats) -> Floats:
@@ -29,7 +33,10 @@ def variance_of_mean(series: Floats) -> Floats:
     chains, length, _ = halves.shape
     means = halves.mean(axis=1, keepdims=True)
     centred = halves - means
-    lagged = [np.einsum("ctj,ctj->j", centred[:, lag:], centred[:, : length - lag]) for lag in range(length // 2 * 2)]
+    lagged = [
+        np.einsum("ctj,ctj->j", centred[:, lag:], centred[:, : length - lag])
+        for lag in range(length // 2 * 2)
+    ]
     autocovariance = np.array(lagged) / (chains * length) + means[:, 0].var(axis=0, ddof=1)
     pairs = autocovariance[::2] + autocovariance[1::2]
     initial = np.minimum.accumulate(pairs).clip(min=0)

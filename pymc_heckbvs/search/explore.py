@@ -8,7 +8,13 @@ import numpy as np
 from scipy.special import softmax
 
 from pymc_heckbvs.arrays import Mask, Seed
-from pymc_heckbvs.errors import InputError, ScoringError, require_between, require_choice, require_count
+from pymc_heckbvs.errors import (
+    InputError,
+    ScoringError,
+    require_between,
+    require_choice,
+    require_count,
+)
 from pymc_heckbvs.search.posterior import Diagnostics, Findings, ModelPosterior, Status
 from pymc_heckbvs.search.prior_inclusion import prior_inclusion
 from pymc_heckbvs.search.sampler import FEWEST_SWEEPS, MAX_RHAT, Goal, Sampler
@@ -26,7 +32,7 @@ class Settings:
     method: str = "auto"
     tolerance: float = 0.01
     max_sweeps: int | None = None
-    max_models: int = 100_000
+    max_models: int = 20_000
     sweeps: int | None = None
     chains: int = 4
     cores: int | None = None
@@ -42,18 +48,29 @@ class Settings:
             if getattr(self, name) is not None:
                 require_count(name, getattr(self, name), least)
         if self.sweeps is not None and (self.method == "enumerate" or self.max_sweeps is not None):
-            raise InputError("sweeps fixes the length of a scan, so it cannot go with max_sweeps or enumeration.")
+            raise InputError(
+                "sweeps fixes the length of a scan, so it cannot go with max_sweeps or enumeration."
+            )
 
 
-def explore(space: ModelSpace, evidence: Evidence, settings: Settings, worth_enumerating: int) -> ModelPosterior:
+def explore(
+    space: ModelSpace, evidence: Evidence, settings: Settings, worth_enumerating: int
+) -> ModelPosterior:
     """Search the space. Left to choose, enumerate if it has at most `worth_enumerating` models."""
-    seed, everything = _whole_seed(settings.random_seed), _models_to_enumerate(space, settings, worth_enumerating)
+    seed, everything = (
+        _whole_seed(settings.random_seed),
+        _models_to_enumerate(space, settings, worth_enumerating),
+    )
     interrupted = False
     with Workers(settings.cores, settings.progressbar) as workers:
         scores = Scores(space, evidence, workers)
         sampler = Sampler(scores, settings.chains, np.random.default_rng(seed))
-        if scores(space.forced) == -math.inf and not math.isnan(scores.log_marginals[space.forced.tobytes()]):
-            raise InputError("The forced terms are constant or collinear, so every model is singular.")
+        if scores(space.forced) == -math.inf and not math.isnan(
+            scores.log_marginals[space.forced.tobytes()]
+        ):
+            raise InputError(
+                "The forced terms are constant or collinear, so every model is singular."
+            )
         try:
             if everything:
                 scores.of(everything, "Scoring every model")
@@ -65,7 +82,10 @@ def explore(space: ModelSpace, evidence: Evidence, settings: Settings, worth_enu
         except KeyboardInterrupt:
             interrupted = True
     findings = sampler.findings() or _renormalised(scores, complete=not interrupted)
-    precise = findings.mcse.max(initial=0) <= settings.tolerance and findings.rhat.max(initial=1) <= MAX_RHAT
+    precise = (
+        findings.mcse.max(initial=0) <= settings.tolerance
+        and findings.rhat.max(initial=1) <= MAX_RHAT
+    )
     status: Status = "interrupted" if interrupted else "converged" if precise else "budget spent"
 
     log_marginals = scores.log_marginals.copy()  # after an interrupt, a thread may still add to it
@@ -100,7 +120,9 @@ def _whole_seed(seed: Seed) -> int:
     return int(seed)
 
 
-def _models_to_enumerate(space: ModelSpace, settings: Settings, worth_enumerating: int) -> list[Mask]:
+def _models_to_enumerate(
+    space: ModelSpace, settings: Settings, worth_enumerating: int
+) -> list[Mask]:
     """Return every model, or none if the space is to be sampled."""
     if settings.method == "enumerate":
         limit = MOST_ENUMERATED
@@ -108,7 +130,9 @@ def _models_to_enumerate(space: ModelSpace, settings: Settings, worth_enumeratin
         limit = 1 if settings.method == "gibbs" or settings.sweeps else worth_enumerating
     count = sum(1 for _ in itertools.islice(space.models(), limit + 1))
     if count > limit and settings.method == "enumerate":
-        raise InputError(f"There are more than {limit:,} models, too many to enumerate. Use method 'auto' or 'gibbs'.")
+        raise InputError(
+            f"There are more than {limit:,} models, too many to enumerate. Use method 'auto' or 'gibbs'."
+        )
     return list(space.models()) if count <= limit else []
 
 
@@ -119,4 +143,6 @@ def _renormalised(scores: Scores, complete: bool) -> Findings:
         raise ScoringError("No model's marginal likelihood could be computed.")
     probabilities, free = softmax(log_posteriors), ~scores.space.forced
     pip = np.where(models.all(axis=0), 1.0, np.einsum("m,mj->j", probabilities, models).clip(0, 1))
-    return Findings(pip, np.where(free & (not complete), np.inf, 0.0), np.ones(len(free)), models, probabilities)
+    return Findings(
+        pip, np.where(free & (not complete), np.inf, 0.0), np.ones(len(free)), models, probabilities
+    )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
-from pymc_heckbvs.compiled.jit import entry_point, either
+from pymc_heckbvs.compiled.jit import either, entry_point
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.targets import Target, log_posterior
 
@@ -40,7 +40,14 @@ def _chance(gain: float) -> float:
 
 
 @either
-def _scan(target: Target, terms: Indices, model: Mask, score: float, uniforms: Floats, conditionals: Floats) -> float:
+def _scan(
+    target: Target,
+    terms: Indices,
+    model: Mask,
+    score: float,
+    uniforms: Floats,
+    conditionals: Floats,
+) -> float:
     for k, j in enumerate(terms):
         model[j] = not model[j]
         proposed = log_posterior(target, model)
@@ -60,7 +67,9 @@ def _flip(model: Mask, group: Mask) -> None:
 
 
 @either
-def _flip_groups(target: Target, groups: Mask, model: Mask, score: float, uniforms: Floats) -> float:
+def _flip_groups(
+    target: Target, groups: Mask, model: Mask, score: float, uniforms: Floats
+) -> float:
     for k in range(len(groups)):
         _flip(model, groups[k])
         proposed = log_posterior(target, model)
@@ -88,7 +97,10 @@ def _pick(terms: Indices, model: Mask, included: bool, uniform: float) -> int:
 
 @either
 def _swap(target: Target, terms: Indices, model: Mask, score: float, uniforms: Floats) -> float:
-    leaving, entering = _pick(terms, model, np.True_, uniforms[0]), _pick(terms, model, np.False_, uniforms[1])
+    leaving, entering = (
+        _pick(terms, model, np.True_, uniforms[0]),
+        _pick(terms, model, np.False_, uniforms[1]),
+    )
     if leaving < 0 or entering < 0:
         return score
     model[leaving], model[entering] = False, True

@@ -16,11 +16,17 @@ _MOST_SETS_OF_MARGINS = 4096
 def prior_inclusion(space: ModelSpace) -> Floats:
     """Sum over which margins are in; the other terms then interact only through the size."""
     is_margin = np.isin(np.arange(len(space.forced)), space.needs[:, 1])
-    cores = list(itertools.islice(space.models(np.flatnonzero(is_margin & ~space.forced)), _MOST_SETS_OF_MARGINS + 1))
+    cores = list(
+        itertools.islice(
+            space.models(np.flatnonzero(is_margin & ~space.forced)), _MOST_SETS_OF_MARGINS + 1
+        )
+    )
     if len(cores) > _MOST_SETS_OF_MARGINS:
         return _sampled(space)
     log_odds, kind = np.unique(space.by_term, return_inverse=True)
-    of_kinds = functools.cache(lambda size, counts: _kinds_of_term(space.by_size[size:], log_odds, counts))
+    of_kinds = functools.cache(
+        lambda size, counts: _kinds_of_term(space.by_size[size:], log_odds, counts)
+    )
     log_weights, inclusion = [], []
     for core in cores:
         eligible = ~is_margin & ~space.forced
@@ -32,7 +38,9 @@ def prior_inclusion(space: ModelSpace) -> Floats:
     return np.where(space.forced, 1.0, special.softmax(log_weights) @ np.array(inclusion))
 
 
-def _kinds_of_term(by_size: Floats, log_odds: Floats, counts: tuple[int, ...]) -> tuple[float, Floats]:
+def _kinds_of_term(
+    by_size: Floats, log_odds: Floats, counts: tuple[int, ...]
+) -> tuple[float, Floats]:
     """Return the log total weight of all subsets, and the inclusion probability of each kind.
 
     There are `counts[k]` terms with `log_odds[k]`. This is the forward-backward
@@ -53,13 +61,20 @@ def _kinds_of_term(by_size: Floats, log_odds: Floats, counts: tuple[int, ...]) -
         later.insert(0, np.logaddexp.reduce(shifted(later[0], way, 1), axis=1))
     earlier, inclusion = np.where(sizes == 0, 0.0, -np.inf), np.zeros(len(counts))
     for k, way in enumerate(ways):
-        by_taken = np.exp(earlier[:, None] + shifted(later[k + 1], way, 1) - later[0][0]).sum(axis=0)
+        by_taken = np.exp(earlier[:, None] + shifted(later[k + 1], way, 1) - later[0][0]).sum(
+            axis=0
+        )
         inclusion[k] = by_taken @ np.arange(len(way)) / max(counts[k], 1)
         earlier = np.logaddexp.reduce(shifted(earlier, way, -1), axis=1)
     return later[0][0], inclusion
 
 
 def _sampled(space: ModelSpace) -> Floats:
-    chain = Chain(space, Moves.plain(space.free, len(space.forced)), space.forced, np.random.default_rng(0))
+    chain = Chain(
+        space, Moves.plain(space.free, len(space.forced)), space.forced, np.random.default_rng(0)
+    )
     blocks = max(2, 10_000 // len(space.free))
-    return np.mean([chain.advance(1000).conditionals.mean(axis=0, dtype=float) for _ in range(1 + blocks)][1:], axis=0)
+    return np.mean(
+        [chain.advance(1000).conditionals.mean(axis=0, dtype=float) for _ in range(1 + blocks)][1:],
+        axis=0,
+    )

@@ -31,7 +31,10 @@ class Visits(NamedTuple):
         models, scores = draws.models.reshape(draws.scores.size, -1), draws.scores.ravel()
         packed = np.packbits(models, axis=1)
         _, first, inverse, counts = np.unique(
-            packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True, return_counts=True
+            packed.view(f"V{packed.shape[1]}").ravel(),
+            return_index=True,
+            return_inverse=True,
+            return_counts=True,
         )
         order = np.argsort(-scores[first], kind="stable")
         of_draw = np.argsort(order)[inverse].reshape(draws.scores.shape)
@@ -62,14 +65,18 @@ class ModelSample:
 
     def __init__(self, scores: Scores, rng: np.random.Generator) -> None:
         self.scores, self.rng, self.size = scores, rng, 64.0
-        self._tickets: dict[bytes, tuple[float, float]] = {}  # a model's uniform draw and its chance
+        self._tickets: dict[
+            bytes, tuple[float, float]
+        ] = {}  # a model's uniform draw and its chance
 
     def chances(self, visits: Visits) -> Floats:
         """Score the sample. Return each model's chance of being in it, or 0 if it is not."""
         wanted = np.minimum(self.size * visits.shares, 1.0)
         wanted[:ALWAYS_SCORED] = 1.0
         chances = np.zeros(len(wanted))
-        for i, (model, fresh) in enumerate(zip(visits.models, self.rng.random(len(wanted)), strict=True)):
+        for i, (model, fresh) in enumerate(
+            zip(visits.models, self.rng.random(len(wanted)), strict=True)
+        ):
             key = model.tobytes()
             ticket, chance = self._tickets.get(key) or (fresh, float(self.scores.has(model)))
             self._tickets[key] = ticket, chance = ticket, max(chance, wanted[i])
@@ -85,16 +92,32 @@ def reweighted(draws: Draws, visits: Visits, chances: Floats, scores: Scores) ->
     weights[scored] = np.exp(np.minimum(exact - visits.scores[scored], 100))
     represented = visits.shares[scored] / chances[scored]
     # Measured from their own mean, the weights change the total mass by nothing.
-    mean_weight = represented @ weights[scored] / represented.sum() if weights[scored].any() else 1.0
+    mean_weight = (
+        represented @ weights[scored] / represented.sum() if weights[scored].any() else 1.0
+    )
     excess = np.nan_to_num(weights / mean_weight - 1)
     shifts = represented * excess[scored]
 
     conditionals = batch_means(draws.conditionals)
-    pip = (draws.conditionals.mean(axis=(0, 1), dtype=float) + shifts @ visits.models[scored]).clip(0, 1)
+    pip = (draws.conditionals.mean(axis=(0, 1), dtype=float) + shifts @ visits.models[scored]).clip(
+        0, 1
+    )
     pip[scores.space.forced] = 1.0
     draw_excess = excess[visits.of_draw, None].astype(np.float32)
     series = conditionals + batch_means(draw_excess * draws.models) - batch_means(draw_excess) * pip
     sample_variance = ((1 - chances[scored]) * shifts**2) @ (visits.models[scored] - pip) ** 2
-    efficiency = 1 / (1 + represented @ excess[scored] ** 2 / represented.sum()) if weights[scored].any() else 0.0
+    efficiency = (
+        1 / (1 + represented @ excess[scored] ** 2 / represented.sum())
+        if weights[scored].any()
+        else 0.0
+    )
     masses = visits.shares * (1 + excess)
-    return Estimate(pip, variance_of_mean(series), sample_variance, visits, weights / mean_weight, masses, efficiency)
+    return Estimate(
+        pip,
+        variance_of_mean(series),
+        sample_variance,
+        visits,
+        weights / mean_weight,
+        masses,
+        efficiency,
+    )

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.special import softmax
 
 from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.search import anchors
-from pymc_heckbvs.search.calibration import calibrated, probe
+from pymc_heckbvs.search.anchors import Anchors, dispersed_start
 from pymc_heckbvs.search.convergence import split_rhat
 from pymc_heckbvs.search.gibbs import Chain, Draws, Moves
+from pymc_heckbvs.search.moves import informed_moves
 from pymc_heckbvs.search.posterior import Findings, Trace
 from pymc_heckbvs.search.reweighting import ALWAYS_SCORED, Estimate, ModelSample, Visits, reweighted
 from pymc_heckbvs.search.scores import Scores
@@ -19,7 +19,7 @@ from pymc_heckbvs.search.targets import Approximation, Target
 
 FEWEST_SWEEPS = 10
 MAX_RHAT = 1.05
-_FIRST_SWEEPS = 200
+_FIRST_SWEEPS = 256
 # What each attempt asks of the weights. The next one gets another anchor.
 _EFFICIENCY_ASKED = (0.7, 0.6, 0.4, 0.2, 0.05)
 _CLIMBS = 4
@@ -49,35 +49,41 @@ class Sampler:
     def run_plain(self, sweeps: int) -> None:
         """The paper's scan: single flips on exact scores, for a fixed number of sweeps."""
         space = self.scores.space
-        self._start([self.scores] * self.n_chains, Moves.plain(space.free, len(space.forced)), self._starts())
+        self._start(
+            [self.scores] * self.n_chains,
+            Moves.plain(space.free, len(space.forced)),
+            self._starts(),
+        )
         self._advance_to(sweeps)
 
     def run(self, goal: Goal) -> None:
         """Follow a surrogate, mending it while it proves poor; failing that, the exact scores."""
         scores, space, starts = self.scores, self.scores.space, self._starts()
-        parts, summits = anchors.find_peaks(scores, starts, self.rng)
-        moves, typical = Moves.plain(space.free, len(space.forced)), max(map(scores, summits + starts)) - 4
-        for part in parts:
-            probe(scores, part)
-        for least_efficiency in _EFFICIENCY_ASKED if parts else ():
-            surrogate = calibrated(scores, parts, typical)
-            targets = [Approximation.of(space, surrogate, slots=2**17) for _ in range(self.n_chains)]
-            moves = anchors.informed_moves(targets[0], summits + list(surrogate.anchors))
+        anchors, moves = (
+            Anchors(scores, starts, self.rng),
+            Moves.plain(space.free, len(space.forced)),
+        )
+        for least_efficiency in _EFFICIENCY_ASKED if anchors.parts else ():
+            surrogate = anchors.surrogate()
+            targets = [
+                Approximation.of(space, surrogate, slots=2**17) for _ in range(self.n_chains)
+            ]
+            moves = informed_moves(targets[0], anchors.summits + list(surrogate.anchors))
             self._start(list(targets), moves, starts)
             poor = self._sample(goal, _FIRST_SWEEPS, least_efficiency)
             if poor is None:
                 return
-            typical = float(np.quantile(poor.visits.scores[poor.visits.of_draw], 0.05))
-            if part := scores.evidence.surrogate_around(poor.worst_model):
-                probe(scores, part)
-                parts.append(part)
+            anchors.typical = float(np.quantile(poor.visits.scores[poor.visits.of_draw], 0.05))
+            anchors.add(poor.worst_model)
         self._start([scores] * self.n_chains, moves, starts)
         self._sample(goal, 2 * FEWEST_SWEEPS, 0.0)
 
     def _starts(self) -> list[Mask]:
         count = max(self.n_chains, _CLIMBS)
         jobs = zip(np.linspace(0, 1, count), self.rng.spawn(count), strict=True)
-        return self.scores.workers.map(lambda job: anchors.dispersed_start(self.scores, *job), jobs, "Choosing starts")
+        return self.scores.workers.map(
+            lambda job: dispersed_start(self.scores, *job), jobs, "Choosing starts"
+        )
 
     def _start(self, targets: list[Target], moves: Moves, starts: list[Mask]) -> None:
         self._blocks, self._estimate = [], None
@@ -92,13 +98,17 @@ class Sampler:
         while done < sweeps:
             self.scores.workers.show(f"Sampling models{error}", done, sweeps)
             began, length = time.perf_counter(), min(step, sweeps - done)
-            drawn = self.scores.workers.map(lambda chain, length=length: chain.advance(length), self._chains)
+            drawn = self.scores.workers.map(
+                lambda chain, length=length: chain.advance(length), self._chains
+            )
             self._blocks.append(Draws(*map(np.stack, zip(*drawn, strict=True))))
             self._estimate, done = None, done + length
             step = min(math.ceil(length * 0.2 / (time.perf_counter() - began)), 16 * length)
 
     def _kept_draws(self) -> Draws:
-        self._blocks = [Draws(*(np.concatenate(field, axis=1) for field in zip(*self._blocks, strict=True)))]
+        self._blocks = [
+            Draws(*(np.concatenate(field, axis=1) for field in zip(*self._blocks, strict=True)))
+        ]
         return Draws(*(field[:, self.sweeps // 10 :] for field in self._blocks[0]))
 
     def _sample(self, goal: Goal, sweeps: int, least_efficiency: float) -> Estimate | None:
@@ -109,20 +119,28 @@ class Sampler:
             draws = self._kept_draws()
             visits = Visits.of(draws)
             while True:
-                self._estimate = estimate = reweighted(draws, visits, sample.chances(visits), self.scores)
+                self._estimate = estimate = reweighted(
+                    draws, visits, sample.chances(visits), self.scores
+                )
                 used = len(self.scores.log_marginals) / goal.max_models
                 if used >= 1:
                     return None
                 if estimate.efficiency < least_efficiency:
                     return estimate
-                if (estimate.sample_variance <= np.maximum(0.3 * allowed, allowed - estimate.chain_variance)).all():
+                if (
+                    estimate.sample_variance
+                    <= np.maximum(0.3 * allowed, allowed - estimate.chain_variance)
+                ).all():
                     break
                 sample.size *= 1.6
             # Too few sweeps can hide the spread between models that they have not met yet.
             settled = sweeps >= _FIRST_SWEEPS and split_rhat(draws.conditionals).max() <= MAX_RHAT
             if (settled and estimate.mcse.max() <= goal.tolerance) or sweeps >= goal.max_sweeps:
                 return None
-            shortfall = (estimate.chain_variance / np.maximum(allowed - estimate.sample_variance, 0.7 * allowed)).max()
+            shortfall = (
+                estimate.chain_variance
+                / np.maximum(allowed - estimate.sample_variance, 0.7 * allowed)
+            ).max()
             sweeps = round(sweeps * np.clip(1.5 * shortfall, 1.5, np.clip(1 / used, 1.5, 8)))
 
     def findings(self) -> Findings | None:
@@ -137,7 +155,9 @@ class Sampler:
         trace = Trace(draws.models, draws.scores, estimate.weights[estimate.visits.of_draw])
         models, probabilities = _most_probable(self.scores, estimate)
         rhat = split_rhat(draws.conditionals)
-        return Findings(estimate.pip, estimate.mcse, rhat, models, probabilities, trace, estimate.efficiency)
+        return Findings(
+            estimate.pip, estimate.mcse, rhat, models, probabilities, trace, estimate.efficiency
+        )
 
 
 def _most_probable(scores: Scores, estimate: Estimate) -> tuple[Mask, Floats]:
@@ -147,5 +167,8 @@ def _most_probable(scores: Scores, estimate: Estimate) -> tuple[Mask, Floats]:
     floor = visits.scores[unscored].max() if unscored.any() else visits.scores.min()
     count = max(int((exact >= floor).sum()), min(ALWAYS_SCORED // 2, len(exact)))
     listed = {model.tobytes() for model in models[:count]}
-    share = estimate.masses[[model.tobytes() in listed for model in visits.models]].sum() / estimate.masses.sum()
+    share = (
+        estimate.masses[[model.tobytes() in listed for model in visits.models]].sum()
+        / estimate.masses.sum()
+    )
     return models[:count], share * softmax(exact[:count])

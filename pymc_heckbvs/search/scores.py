@@ -53,6 +53,10 @@ class Scores:
 
     def ranked(self) -> tuple[Mask, Floats]:
         """Return the scored models of positive probability, best first, and their scores."""
-        pairs = sorted((-score, key) for key, score in self._log_posteriors.copy().items() if score > -math.inf)
-        models = np.frombuffer(b"".join(key for _, key in pairs), dtype=bool)
-        return models.reshape(len(pairs), len(self.space.forced)), -np.array([loss for loss, _ in pairs])
+        pairs = sorted(
+            (-score, key) for key, score in self._log_posteriors.copy().items() if score > -math.inf
+        )
+        models = np.frombuffer(bytearray().join(key for _, key in pairs), dtype=bool)
+        return models.reshape(len(pairs), len(self.space.forced)), -np.array(
+            [loss for loss, _ in pairs]
+        )

@@ -21,9 +21,15 @@ class ModelSpace(NamedTuple):
     by_term: Floats
 
     @classmethod
-    def of(cls, terms: Sequence[Term], forced: Mask, prior: ModelPrior, max_terms: int | None) -> "ModelSpace":
+    def of(
+        cls, terms: Sequence[Term], forced: Mask, prior: ModelPrior, max_terms: int | None
+    ) -> "ModelSpace":
         position = {term.key: j for j, term in enumerate(terms)}
-        pairs = [(j, position[term.equation, margin]) for j, term in enumerate(terms) for margin in term.margins]
+        pairs = [
+            (j, position[term.equation, margin])
+            for j, term in enumerate(terms)
+            for margin in term.margins
+        ]
         needs = np.array(pairs, dtype=np.int64).reshape(-1, 2)
         forced = with_margins(forced, needs)
         weights = prior.log_weights(list(position), int((~forced).sum()))

@@ -6,7 +6,12 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point, implements, kernel
-from pymc_heckbvs.evidence.surrogate import Surrogate, Workspace, approximate_log_marginal, new_workspace
+from pymc_heckbvs.evidence.surrogate import (
+    Surrogate,
+    Workspace,
+    approximate_log_marginal,
+    new_workspace,
+)
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.space import ModelSpace, log_prior
 
@@ -24,7 +29,14 @@ class Approximation(NamedTuple):
     @classmethod
     def of(cls, space: ModelSpace, surrogate: Surrogate, slots: int = 2**10) -> "Approximation":
         term_codes = np.random.default_rng(0).integers(2**63, size=len(space.forced))
-        return cls(space, surrogate, new_workspace(surrogate.prior), term_codes, np.zeros(slots, np.int64), np.zeros(slots))
+        return cls(
+            space,
+            surrogate,
+            new_workspace(surrogate.prior),
+            term_codes,
+            np.zeros(slots, np.int64),
+            np.zeros(slots),
+        )
 
 
 type Target = Scores | Approximation | ModelSpace

@@ -1,0 +1,61 @@
+"""Choose the moves of several terms that help a chain where single flips are slow."""
+
+import itertools
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Mask
+from pymc_heckbvs.evidence.surrogate import Surrogate
+from pymc_heckbvs.search.gibbs import Moves
+from pymc_heckbvs.search.targets import Approximation, approximate_scores
+
+_CORRELATED = 0.8
+
+
+def informed_moves(target: Approximation, peaks: list[Mask]) -> Moves:
+    """Add the moves that single flips would rarely make: between substitutes and between peaks."""
+    jumps = [one ^ other for one, other in itertools.combinations(peaks, 2)]
+    pairs = [group for anchor in target.surrogate.anchors for group in _substitutes(target, anchor)]
+    return basic_moves(target, pairs + jumps)
+
+
+def basic_moves(target: Approximation, groups: list[Mask]) -> Moves:
+    """Besides `groups`, flip interactions with their margins and pairs of correlated terms."""
+    space, single = target.space, np.eye(len(target.space.forced), dtype=bool)
+    with_margins = [
+        single[j] | single[space.needs[space.needs[:, 0] == j, 1]].any(axis=0)
+        for j in set(space.needs[:, 0])
+    ]
+    candidates = [
+        group & ~space.forced
+        for group in groups + with_margins + _correlated_pairs(target.surrogate)
+    ]
+    distinct = {group.tobytes(): group for group in candidates if group.sum() > 1}
+    # At a cap on size, swaps are how a chain moves.
+    swaps = len(space.free) if space.max_size < len(space.free) else 2
+    return Moves(
+        space.free, np.array(list(distinct.values()), dtype=bool).reshape(-1, len(single)), swaps
+    )
+
+
+def _correlated_pairs(surrogate: Surrogate) -> list[Mask]:
+    """Pair each column's term with that of the column most like it, if they are close."""
+    term, single = surrogate.prior.term, np.eye(surrogate.anchors.shape[1], dtype=bool)
+    likeness = np.abs(surrogate.prior.mean_products) * (term[:, None] != term)
+    close = np.flatnonzero(likeness.max(axis=1) > _CORRELATED)
+    return [single[term[i]] | single[term[likeness[i].argmax()]] for i in close]
+
+
+def _substitutes(target: Approximation, anchor: Mask) -> list[Mask]:
+    """Return the plausible flips of two terms that are much likelier than either flip alone."""
+    single = np.eye(len(anchor), dtype=bool)[target.space.free]
+    peak, alone = (
+        approximate_scores(target, anchor[None])[0],
+        approximate_scores(target, anchor ^ single),
+    )
+    pairs = []
+    for k in np.flatnonzero(anchor[target.space.free]):
+        together = approximate_scores(target, anchor ^ single[k] ^ single)
+        shortcuts = (together > peak - 6) & (together > np.maximum(alone, alone[k]) + 1)
+        pairs += [single[k] | other for other in single[shortcuts]]
+    return pairs

@@ -1,0 +1,53 @@
+import functools
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+import pymc_heckbvs as hb
+
+ROOT = Path(__file__).parents[1]
+REFERENCE = ROOT / "tests" / "reference"
+OUTSIDE_DATA = Path(os.environ.get("HECKBVS_DATA", ROOT.parent / "shared" / "data"))
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@functools.cache
+def load(name):
+    if name in ("rand.csv", "mroz.csv"):
+        return getattr(hb.datasets, name.removesuffix(".csv"))()
+    path = (REFERENCE if name.startswith("simulated") else OUTSIDE_DATA) / name
+    if not path.exists():
+        pytest.skip(f"{name} is not in the folder named by HECKBVS_DATA")
+    return pd.read_csv(path)
+
+
+def build(data, outcome, selection, y="y", s="s", **options):
+    return hb.HeckmanBVS(
+        f"{y} ~ {' + '.join(['1', *outcome])}",
+        f"{s} ~ {' + '.join(['1', *selection])}",
+        data,
+        **options,
+    )
+
+
+def largest(model):
+    return model.submodel(
+        *(
+            [term for equation, term in model.terms if equation == own]
+            for own in ("outcome", "selection")
+        )
+    )
+
+
+def xs(*numbers):
+    return [f"x{number}" for number in numbers]
+
+
+@pytest.fixture
+def data():
+    return hb.simulate(n=300, p=6, random_seed=1)
