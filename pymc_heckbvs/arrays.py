@@ -1,8 +1,11 @@
-"""Names for the array types used throughout."""
+"""Names for the types used throughout."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+type Graph = Any  # a PyTensor variable
 type Floats = NDArray[np.float64]
 type Indices = NDArray[np.int64]
 type Mask = NDArray[np.bool_]

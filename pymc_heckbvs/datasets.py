@@ -37,7 +37,23 @@ def mroz() -> pd.DataFrame:
         age2=table["age"] ** 2,
         exper2=table["exper"] ** 2,
         kids=(table["kids5"] + table["kids618"] > 0).astype(int),
-    )[["wage", "lfp", "age", "age2", "faminc", "kids", "kids5", "kids618", "educ", "exper", "exper2", "city", "nwifeinc"]]
+    )[
+        [
+            "wage",
+            "lfp",
+            "age",
+            "age2",
+            "faminc",
+            "kids",
+            "kids5",
+            "kids618",
+            "educ",
+            "exper",
+            "exper2",
+            "city",
+            "nwifeinc",
+        ]
+    ]
     frame.attrs = {
         "outcome": "wage ~ exper + exper2 + educ + city",
         "selection": "lfp ~ age + age2 + faminc + kids + educ",

@@ -225,7 +225,8 @@ class HeckmanBVS:
             "Outcome": design.outcome.formula,
             "Selection": design.selection.formula,
             "Rows": f"{self.n_rows:,}, of which {self.n_selected:,} are selected",
-            "Terms": f"{len(design.outcome.terms)} outcome and {len(design.selection.terms)} selection",
+            "Terms": f"{len(design.outcome.terms)} outcome and "
+            f"{len(design.selection.terms)} selection",
         }
         if space.max_size < len(space.free):
             lines["Terms"] += f"; at most {space.max_size} free terms in a model"

@@ -68,7 +68,8 @@ def summarise(result: SearchResult) -> Summary:
 def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:
     problems = []
     state = (
-        f"the largest Monte Carlo error is {diagnostics.largest_mcse:.2g} (target {diagnostics.tolerance:g}) "
+        f"the largest Monte Carlo error is {diagnostics.largest_mcse:.2g} (target "
+        f"{diagnostics.tolerance:g}) "
         f"and the largest R-hat {diagnostics.largest_rhat:.2f}"
     )
     if diagnostics.status == "interrupted":
@@ -80,11 +81,13 @@ def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:
     elif diagnostics.status == "budget spent":
         option = "sweeps" if diagnostics.method == "plain scan" else "max_sweeps or max_models"
         problems.append(
-            f"The search has not converged after {diagnostics.sweeps:,} sweeps: {state}. Raise {option}."
+            f"The search has not converged after {diagnostics.sweeps:,} sweeps: {state}. "
+            f"Raise {option}."
         )
     if diagnostics.models_failed:
         problems.append(
-            f"{diagnostics.models_failed:,} of {diagnostics.models_scored:,} models could not be scored and were "
+            f"{diagnostics.models_failed:,} of {diagnostics.models_scored:,} models could "
+            "not be scored and were "
             "given probability 0. They are listed in failed_models."
         )
     return tuple(problems)
@@ -94,7 +97,8 @@ def _describe_search(diagnostics: Diagnostics) -> str:
     if diagnostics.method == "enumeration":
         return f"enumeration of {diagnostics.models_scored:,} models"
     return (
-        f"{diagnostics.status}; {diagnostics.chains} {'plain ' * (diagnostics.method == 'plain scan')}Gibbs chains "
+        f"{diagnostics.status}; {diagnostics.chains} "
+        f"{'plain ' * (diagnostics.method == 'plain scan')}Gibbs chains "
         f"of {diagnostics.sweeps:,} sweeps, seed {diagnostics.random_seed}; largest error "
         f"{diagnostics.largest_mcse:.4f}, largest R-hat {diagnostics.largest_rhat:.3f}"
     )
@@ -187,5 +191,6 @@ def _html_table(table: Table) -> str:
         )
         return f"<tr>{''.join(marked)}</tr>"
 
-    body = "".join(row("td", cells) for cells in table.rows)
-    return f"<h4>{html.escape(table.title)}</h4><table><thead>{row('th', table.header)}</thead><tbody>{body}</tbody></table>"
+    head, body = row("th", table.header), "".join(row("td", cells) for cells in table.rows)
+    title = f"<h4>{html.escape(table.title)}</h4>"
+    return f"{title}<table><thead>{head}</thead><tbody>{body}</tbody></table>"

@@ -41,7 +41,9 @@ def test_the_importance_sampler_itself_matches_a_reference():
 )
 def test_small_hard_samples_against_importance_sampling(design, prior):
     data, outcome, selection = DESIGNS[design](0), [*ACTIVE, "x8"], [*ACTIVE, "x7"]
-    truth = importance_sampling.log_marginal(posterior_of(data, outcome, selection, prior))
+    truth = importance_sampling.log_marginal(
+        posterior_of(data, outcome, selection, prior), draws=250_000
+    )
     value = largest(build(data, outcome, selection, prior=prior)).log_marginal()
     assert truth.se < 0.02
     assert value == pytest.approx(truth.log_marginal, abs=0.05)

@@ -129,9 +129,10 @@ def test_reported_errors_match_the_spread_over_seeds(space):
 
 def test_a_surrogate_that_is_wrong_is_corrected(monkeypatch):
     exact_score = IntegratedEvidence.log_marginal
-    rugged = lambda self, model: (
-        exact_score(self, model) + 1.5 * np.sin(model @ np.arange(len(model)) ** 2)
-    )
+
+    def rugged(self, model):
+        return exact_score(self, model) + 1.5 * np.sin(model @ np.arange(len(model)) ** 2)
+
     monkeypatch.setattr(IntegratedEvidence, "log_marginal", rugged)
     model = SPACES["ordinary"]("g")
     assert_agree(model.search(method="gibbs", random_seed=0), model.search(method="enumerate"))

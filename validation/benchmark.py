@@ -48,7 +48,8 @@ def papers_search(data: pd.DataFrame, sweeps: int) -> None:
 
 def baseline() -> None:
     print(
-        "| Data | Baseline | Ours, median (slowest) of 9 seeds | Ratio | Ratio on one core |\n|---|---|---|---|---|"
+        "| Data | Baseline | Ours, median (slowest) of 9 seeds | Ratio | Ratio on one core "
+        "|\n|---|---|---|---|---|"
     )
     jobs = [
         ("RAND", hb.datasets.rand(), 10_000),
@@ -100,7 +101,8 @@ def _time_and_peak(n: int, p: int) -> tuple[float, float]:
 
 def size() -> None:
     print(
-        "| Rows | p = q | Time | Per 1,000 rows | Peak memory of the process |\n|---|---|---|---|---|"
+        "| Rows | p = q | Time | Per 1,000 rows | Peak memory of the process "
+        "|\n|---|---|---|---|---|"
     )
     for n, p in [(1000, 20), (10_000, 20), (100_000, 20), (1_000_000, 20), (1000, 500)]:
         with multiprocessing.get_context("spawn").Pool(1) as fresh_process:

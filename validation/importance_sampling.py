@@ -4,6 +4,7 @@ On a fine grid of z = atanh(rho), the other parameters are drawn from a multivar
 that is refitted to the weighted draws as the grid moves out from zero.
 """
 
+import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -76,7 +77,7 @@ def _equation(
         g * np.eye(slopes.shape[1]) if prior == "mom" else rows * np.linalg.inv(slopes.T @ slopes)
     )
     ends = np.cumsum([1, *(term.size // rows for term in terms)])
-    factors = [np.arange(start, stop) for start, stop in zip(ends, ends[1:], strict=False)]
+    factors = [np.arange(start, stop) for start, stop in itertools.pairwise(ends)]
     return columns, linalg.block_diag(100.0, covariance), factors if prior == "mom" else []
 
 
@@ -137,11 +138,9 @@ def log_marginal(
             z = np.sinh(direction * k * step)
             fit, log_density = _adapt(posterior, z, fit, rng)
             fits[z], rough[z] = fit, log_density + np.log(step * np.hypot(1, z))
-            if (
-                (abs(z) > 2.5
-                and rough[z] < max(rough.values()) - 9)
-                or rough[z] < max(rough.values()) - 150
-            ):
+            if (abs(z) > 2.5 and rough[z] < max(rough.values()) - 9) or rough[z] < max(
+                rough.values()
+            ) - 150:
                 break
     total = special.logsumexp(list(rough.values()))
     masses, variances = [], []

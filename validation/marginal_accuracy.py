@@ -40,7 +40,8 @@ if __name__ == "__main__":
             pool.starmap(errors, itertools.product(DESIGNS, ["mom", "g"], range(len(MODELS))), 1)
         )
     print(
-        "| Design | Integrated, MOM | Integrated, g | Single mode, MOM | Single mode, g | Reference's error |"
+        "| Design | Integrated, MOM | Integrated, g | Single mode, MOM | Single mode, g | "
+        "Reference's error |"
     )
     print("|---|---|---|---|---|---|")
     for design, rows in table.groupby("design", sort=False):

@@ -19,19 +19,38 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"cont
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True}
 
 
+def _compile[F: Callable[..., Any]](function: F, **options: Any) -> F:
+    dispatcher: Any = numba.njit(**options)(function)
+    template = dispatcher.get_call_template
+    # Numba would compile another copy for each constant that is passed as an argument.
+    dispatcher.get_call_template = lambda args, keywords: template(
+        tuple(map(numba.types.unliteral, args)), keywords
+    )
+    return cast(F, dispatcher)
+
+
 def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that allocates nothing, so that threads share no reference counts."""
-    return cast(F, numba.njit(_nrt=False, **_INTERNAL)(function))
+    return _compile(function, _nrt=False, **_INTERNAL)
 
 
 def inlined[F: Callable[..., Any]](function: F) -> F:
     """Compile a `kernel` that is merged into its callers."""
-    return cast(F, numba.njit(_nrt=False, forceinline=True, **_INTERNAL)(function))
+    return _compile(function, _nrt=False, forceinline=True, **_INTERNAL)
 
 
 def allocating[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that creates arrays."""
-    return cast(F, numba.njit(_nrt=True, **_INTERNAL)(function))
+    return _compile(function, _nrt=True, **_INTERNAL)
+
+
+def pasted[F: Callable[..., Any]](function: F) -> F:
+    """Like `allocating`, but pasted into its callers.
+
+    Numba compiles a function together with all that it calls, so each level above the
+    heavy loops would add a second or two to the first run.
+    """
+    return _compile(function, _nrt=True, inline="always", **_INTERNAL)
 
 
 def either[F: Callable[..., Any]](function: F) -> F:
@@ -41,7 +60,7 @@ def either[F: Callable[..., Any]](function: F) -> F:
 
 def entry_point[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    dispatcher: Any = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher: Any = _compile(function, nogil=True, **_OPTIONS)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
         dispatcher._cache = _PackageCache(function)
     return cast(F, dispatcher)

@@ -9,7 +9,7 @@ from pymc_heckbvs.errors import InputError
 
 # pandas also reads "None" and "null" as blank, but they are often a factor's level.
 _BLANKS = ["", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"]
-_LAYOUT = "The column names must be on the first line, separated by commas, and decimals must use a point."
+_LAYOUT = "The names must be on the first line, separated by commas; decimals need a point."
 
 
 def read_table(path: str) -> pd.DataFrame:
@@ -38,12 +38,14 @@ def read_table(path: str) -> pd.DataFrame:
     unnamed = table.columns.str.fullmatch(r"Unnamed: \d+")
     if (~unnamed).sum() < 2:
         raise InputError(
-            f"The first line of {path} has fewer than two names: {table.columns[0][:60]!r}. {_LAYOUT}"
+            f"The first line of {path} has fewer than two names: {table.columns[0][:60]!r}. "
+            f"{_LAYOUT}"
         )
     for name in table.columns[table.columns.str.fullmatch(r".+\.1")]:
         if name[:-2] in table.columns:  # pandas renames a repeat; so does R, when it writes one
             raise InputError(
-                f"{path} has two columns named {name[:-2]!r}, or one named {name!r}. Rename the second."
+                f"{path} has two columns named {name[:-2]!r}, or one named {name!r}. Rename "
+                "the second."
             )
     # A column without a name holds row labels, as R and pandas write them, or nothing.
     return table.loc[:, ~unnamed]

@@ -30,7 +30,8 @@ def find_terms(names: TermNames, terms: Sequence[TermKey]) -> Mask:
         if not matches:
             where = f"the {equation} formula" if equation else "either formula"
             raise InputError(
-                f"{name!r} is not a term of {where}.{nearest(name, (terms[j][1] for j in candidates))}"
+                f"{name!r} is not a term of "
+                f"{where}.{nearest(name, (terms[j][1] for j in candidates))}"
             )
         found[matches] = True
     return found

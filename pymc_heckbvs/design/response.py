@@ -48,12 +48,16 @@ def selected_rows(indicator: Response | None, outcome: Response) -> Mask:
     if indicator is None:
         selected = outcome.table[outcome.columns].notna().all(axis=1).to_numpy()
         source = f"whether {outcome.name!r} is present"
-        advice = " If a value such as 0 marks the others, put an indicator left of ~ in the selection formula."
+        advice = (
+            " If a value such as 0 marks the others, put an indicator left of ~ in the "
+            "selection formula."
+        )
     else:
         selected, source, advice = _read_indicator(indicator, outcome), repr(indicator.name), ""
     if selected.all():
         raise InputError(
-            f"Every row is selected, going by {source}; the model needs unselected rows too.{advice}"
+            f"Every row is selected, going by {source}; the model needs unselected rows "
+            f"too.{advice}"
         )
     if not selected.any():
         raise InputError(f"No row is selected, going by {source}.")
@@ -72,8 +76,10 @@ def _read_indicator(indicator: Response, outcome: Response) -> Mask:
     if not set(labels) <= _MEANS_SELECTED.keys():
         shown = levels.tolist()
         raise InputError(
-            f"The selection indicator {indicator.name!r} takes the values {', '.join(map(repr, shown[:4]))}"
-            f"{', ...' * (len(shown) > 4)}. Say which means selected, as in I({indicator.name} == {shown[0]!r})."
+            f"The selection indicator {indicator.name!r} takes the values "
+            f"{', '.join(map(repr, shown[:4]))}"
+            f"{', ...' * (len(shown) > 4)}. Say which means selected, as in "
+            f"I({indicator.name} == {shown[0]!r})."
         )
     return np.array([_MEANS_SELECTED[label] for label in labels])[codes]
 
@@ -98,7 +104,8 @@ def observed_outcomes(outcome: Response, selected: Mask) -> Floats:
         )
     if (others == others[0]).all():
         raise InputError(
-            f"The outcome {outcome.name!r} takes only two values; the normal Heckman model needs a continuous one."
+            f"The outcome {outcome.name!r} takes only two values; the normal Heckman model "
+            "needs a continuous one."
         )
     return y
 

@@ -59,7 +59,8 @@ def _plain(column: "pd.Series[Any]") -> Any:
         return column.to_numpy(dtype=bool if types.is_bool_dtype(column) else float)
     if types.is_datetime64_any_dtype(column) or types.is_timedelta64_dtype(column):
         raise InputError(
-            f"The column {column.name!r} holds dates or times. Turn it into a number, such as years."
+            f"The column {column.name!r} holds dates or times. Turn it into a number, such "
+            "as years."
         )
     return pd.Categorical(column).remove_unused_categories()
 

@@ -18,7 +18,8 @@ def describe_collinearity(prior: ColumnPrior, terms: Sequence[TermKey]) -> tuple
         varies = np.diag(prior.mean_products) > 0
         for j in prior.term[own & ~varies]:
             notes.append(
-                f"The {equation} term {terms[j][1]!r} adds nothing on {rows}, so it gets probability 0."
+                f"The {equation} term {terms[j][1]!r} adds nothing on {rows}, so it gets "
+                "probability 0."
             )
         columns = np.flatnonzero(own & varies)
         values, vectors = np.linalg.eigh(prior.mean_products[np.ix_(columns, columns)])
@@ -29,6 +30,7 @@ def describe_collinearity(prior: ColumnPrior, terms: Sequence[TermKey]) -> tuple
             names = ", ".join(repr(terms[j][1]) for j in involved[:_MOST_NAMED])
             more = f" and {len(involved) - _MOST_NAMED} more" * (len(involved) > _MOST_NAMED)
             notes.append(
-                f"The {equation} terms {names}{more} are collinear on {rows}; singular models get probability 0."
+                f"The {equation} terms {names}{more} are collinear on {rows}; singular "
+                "models get probability 0."
             )
     return tuple(notes)

@@ -84,7 +84,7 @@ def laplace_node(problem: Problem, fit: Fit, z: float, tolerance: float) -> Node
         else:
             distance *= 0.3
         move(fit.point, last_point, distance, step)
-    return _node(fit, z, log_mass, np.False_)
+    return _node(fit, z, log_mass, False)
 
 
 @allocating
@@ -139,6 +139,6 @@ def _propagate(problem: Problem, fit: Fit, z: float, tolerance: float, first_rat
             rate = max(0.6 * rate, 0.2 * first_rate)
         last_shift, last_volume = shift, log_volume
         move(fit.point, fit.point, 1.0, change)
-    node = _node(fit, z, log_mass, np.True_)
-    absorb_factors(fit, factors, node.mean, np.False_)
+    node = _node(fit, z, log_mass, True)
+    absorb_factors(fit, factors, node.mean, False)
     return node

@@ -75,9 +75,8 @@ def _greedy_mode(problem: Problem) -> Floats:
     n_terms = problem.prior.term.max() + 1
     model = np.zeros(n_terms, dtype=bool)
     best, mode = -math.inf, np.full(len(problem.columns) + 1, np.nan)
-    for flip in [[], *range(n_terms), *range(n_terms)]:
-        proposal = model.copy()
-        proposal[flip] ^= True
+    for flip in [-1, *range(n_terms), *range(n_terms)]:  # first, no flip
+        proposal = model ^ (np.arange(n_terms) == flip)
         score, proposal_mode = laplace(problem, proposal, mode)
         if score > best:
             model, best, mode = proposal, score, proposal_mode

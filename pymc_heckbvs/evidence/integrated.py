@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel
+from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel, pasted
 from pymc_heckbvs.compiled.lanes import zero_lanes
 from pymc_heckbvs.evidence.conditional import Node, matched_node, move
 from pymc_heckbvs.evidence.expansion import Fit, new_fit
@@ -44,7 +44,7 @@ def _node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -
     )
 
 
-@allocating
+@pasted
 def _fresh_node(problem: Problem, fit: Fit, start: Node, z: float) -> Node:
     """Start from Laplace's sites, when those in `fit` belong to a distant node."""
     return _node_near(
@@ -52,7 +52,7 @@ def _fresh_node(problem: Problem, fit: Fit, start: Node, z: float) -> Node:
     )
 
 
-@allocating
+@pasted
 def _refine(problem: Problem, fit: Fit, nodes: list[Node], best: float) -> bool:
     """Add nodes until interpolating between them is safe. Return whether it is."""
     error = 0.0
@@ -66,9 +66,9 @@ def _refine(problem: Problem, fit: Fit, nodes: list[Node], best: float) -> bool:
     return error < 10 * _INTERPOLATION_ERROR
 
 
-@allocating
+@pasted
 def _walk(problem: Problem, fit: Fit, nodes: list[Node], limit: float, best: float) -> float:
-    """Extend `nodes` from its last towards `limit` until the density is spent. Return the highest."""
+    """Extend `nodes` towards `limit` until the density is spent. Return the highest so far."""
     curvature = nodes[-1].curvature
     while nodes[-1].z != limit and not math.isnan(nodes[-1].log_density):
         last = nodes[-1]
@@ -113,7 +113,7 @@ def _peaks(nodes: list[Node]) -> list[Node]:
     return peaks
 
 
-@allocating
+@pasted
 def _add_all_masses(
     problem: Problem, fit: Fit, coarse: list[Node], masses: list[tuple[float, float]]
 ) -> float:

@@ -104,7 +104,7 @@ def _put_strongest_first(terms: Indices, mean: Floats, covariance: Floats) -> No
         rank = terms[k, 1] - terms[k, 0] > 1, _strength(mean, covariance, terms[k])
         if rank > best_rank:
             best, best_rank = k, rank
-    _exchange(terms, np.int64(0), best)
+    _exchange(terms, 0, best)
 
 
 @allocating

@@ -37,7 +37,7 @@ class PointwisePosterior:
         self.curvature = symmetric(whole[2] - part[2])[:-1, :-1]
 
     def __call__(self, points: Floats) -> Floats:
-        """Evaluate each column of `points`, whose number must be a multiple of `WIDTH`. NaN if τ ≤ 0."""
+        """Evaluate the columns of `points`, a multiple of `WIDTH` in number. NaN if τ ≤ 0."""
         batches = np.ascontiguousarray(points.reshape(len(points), -1, WIDTH).swapaxes(0, 1))
         exact, step = np.empty((len(batches), WIDTH)), points - self.mean[:, None]
         _evaluate(self.exact_part, self.model, batches, self.z, exact)
@@ -51,7 +51,7 @@ class PointwisePosterior:
 
 @entry_point
 def _taylor(problem: Problem, model: Mask, point: Floats, z: float) -> tuple[float, Floats, Floats]:
-    fit = new_fit(problem, model, np.False_)
+    fit = new_fit(problem, model, False)
     move(fit.point, point, 0.0, point)
     return (
         expand(problem, fit, z, TAYLOR, fit.quadratic),
@@ -62,7 +62,7 @@ def _taylor(problem: Problem, model: Mask, point: Floats, z: float) -> tuple[flo
 
 @entry_point
 def _evaluate(problem: Problem, model: Mask, batches: Floats, z: float, values: Floats) -> None:
-    fit, points, out = new_fit(problem, model, np.False_), as_lanes(batches), as_lanes(values)
+    fit, points, out = new_fit(problem, model, False), as_lanes(batches), as_lanes(values)
     for k in range(len(points)):
         out[k] = _log_prior(problem, fit, points[k], z) + _log_likelihood(
             problem, fit, points[k], z

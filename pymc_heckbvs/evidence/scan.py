@@ -2,7 +2,7 @@
 
 import math
 
-from pymc_heckbvs.compiled.jit import allocating, kernel
+from pymc_heckbvs.compiled.jit import kernel, pasted
 from pymc_heckbvs.evidence.conditional import Node, laplace_node, move
 from pymc_heckbvs.evidence.expansion import Fit
 from pymc_heckbvs.evidence.problem import Problem
@@ -14,14 +14,14 @@ _VALLEY_PER_ROW = 0.05  # the valley between two modes deepens with the rows
 _MAX_NODES = 100
 
 
-@allocating
+@pasted
 def laplace_node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -> Node:
     """Continue from a neighbouring node, with less care the further it is below `best`."""
     move(fit.point, start.mean, z - start.z, start.drift)
     return laplace_node(problem, fit, z, _TOLERANCE + 0.1 * (best - start.log_density))
 
 
-@allocating
+@pasted
 def scan(problem: Problem, fit: Fit) -> list[Node]:
     """Return nodes in order of z. Each mode that matters is near a locally highest one."""
     nodes = [laplace_node(problem, fit, 0.0, _TOLERANCE)]
@@ -45,7 +45,7 @@ def scan(problem: Problem, fit: Fit) -> list[Node]:
     return nodes
 
 
-@allocating
+@pasted
 def _find_narrow_peaks(problem: Problem, fit: Fit, nodes: list[Node], best: float) -> None:
     """Add a node wherever the slopes show that the density rises well above two neighbours."""
     i = 0

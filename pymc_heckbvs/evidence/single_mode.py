@@ -143,7 +143,7 @@ def laplace(problem: Problem, model: Mask, other_mode: Floats) -> tuple[float, F
     Return the log marginal likelihood (minus infinity if singular, NaN if no mode was
     found) and the mode.
     """
-    fit, mode = new_fit(problem, model, np.False_), np.zeros(len(other_mode))
+    fit, mode = new_fit(problem, model, False), np.zeros(len(other_mode))
     if fit.log_constant == -math.inf:
         return -math.inf, mode
     point = _two_step(problem, fit)

@@ -52,7 +52,7 @@ def _find_cubics(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> tup
     sizes = squares = broadcast(0.0)
     while start < data.shape[1]:
         stop, is_selected = run_from(problem, start)
-        predict(data, fit, (start, stop), 2 if is_selected else 1, np.bool_(True))
+        predict(data, fit, (start, stop), 2 if is_selected else 1, True)
         for lane in range(start, stop):
             mean, covariance, site = row_state(fit.sites[start:], fit.scratch, lane - start)
             centre, spread = cavity(mean, covariance, site)
@@ -98,7 +98,7 @@ def _squared_tensor_length(whitened: LaneArray, third: LaneArray, weights: LaneA
     """Return ‖Σ c e⊗e⊗e‖² over rows e, taking the distinct entries one slice at a time."""
     columns, total = np.arange(len(whitened)), 0.0
     for k in range(len(whitened)):
-        entries, span = np.zeros((k + 1, k + 1)), (np.int64(0), k + 1)
+        entries, span = np.zeros((k + 1, k + 1)), (0, k + 1)
         for start in range(0, len(third), RUN):
             stop = min(start + RUN, len(third))
             for lane in range(start, stop):

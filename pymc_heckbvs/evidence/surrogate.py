@@ -102,9 +102,7 @@ def around(
 
 @entry_point
 def _subtract_anchor(surrogate: Surrogate, work: Workspace) -> None:
-    as_lanes(surrogate.log_weights)[0] -= _log_masses(
-        surrogate, work, np.int64(0), surrogate.anchors[0]
-    )
+    as_lanes(surrogate.log_weights)[0] -= _log_masses(surrogate, work, 0, surrogate.anchors[0])
 
 
 @kernel

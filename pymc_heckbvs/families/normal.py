@@ -13,19 +13,19 @@ without log τ.
 import math
 
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable as Scalar
 
+from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.families.probit_link import normal_log_cdf
 
 
 def selected(
-    index: Scalar,
-    residual: Scalar,
-    z: Scalar,
-    index_variance: Scalar,
-    covariance: Scalar,
-    residual_variance: Scalar,
-) -> Scalar:
+    index: Graph,
+    residual: Graph,
+    z: Graph,
+    index_variance: Graph,
+    covariance: Graph,
+    residual_variance: Graph,
+) -> Graph:
     """Log density of the outcome, plus the log probability of selection given it."""
     rho = 1 - 2 * pt.reciprocal(pt.exp(2 * z) + 1)
     outcome_precision = pt.reciprocal(1 + residual_variance)
@@ -41,17 +41,17 @@ def selected(
 
 
 def unselected(
-    index: Scalar,
-    residual: Scalar,
-    z: Scalar,
-    index_variance: Scalar,
-    covariance: Scalar,
-    residual_variance: Scalar,
-) -> Scalar:
+    index: Graph,
+    residual: Graph,
+    z: Graph,
+    index_variance: Graph,
+    covariance: Graph,
+    residual_variance: Graph,
+) -> Graph:
     """Log probability of not being selected."""
     return normal_log_cdf(-index * pt.reciprocal(pt.sqrt(1 + index_variance)))
 
 
-def jacobian(tau: Scalar, n_selected: Scalar) -> Scalar:
+def jacobian(tau: Graph, n_selected: Graph) -> Graph:
     """What the selected rows gain from being densities of y rather than of the residual."""
     return n_selected * pt.log(tau)

@@ -40,7 +40,8 @@ class ReferenceScale:
         """Check Proposition 2 of Iqbal, Ogundimu and Rubio (2025) for the largest model."""
         if n_selected < outcome_columns + 2:
             raise InputError(
-                f"With {outcome_columns} outcome columns, the 1/sigma prior needs at least {outcome_columns + 2} "
+                f"With {outcome_columns} outcome columns, the 1/sigma prior needs at least "
+                f"{outcome_columns + 2} "
                 f"selected rows for a proper posterior; there are {n_selected}. "
                 "Use the Gamma prior, fewer terms or a cap on model size."
             )

@@ -51,7 +51,7 @@ class Anchors:
         return part is not None
 
     def surrogate(self) -> Surrogate:
-        """Return the calibrated surrogate, after anchoring it at any probable model that it hides."""
+        """Return the calibrated surrogate, anchored also at any probable model that it hid."""
         while True:
             surrogate = calibrated(self.scores, self.parts, self.typical)
             hidden = underrated(self.scores, surrogate)
@@ -60,7 +60,7 @@ class Anchors:
 
 
 def _climb(scores: Scores, model: Mask, rng: np.random.Generator) -> Surrogate | None:
-    """Move to the best model that the surrogate finds, expand there, and repeat while that helps."""
+    """Expand at the best model that the surrogate finds, and repeat while that helps."""
     while (surrogate := scores.evidence.surrogate_around(model)) is not None:
         target = Approximation.of(scores.space, surrogate)
         draws = Chain(target, basic_moves(target, []), model, rng).advance(10)

@@ -38,6 +38,7 @@ def variance_of_mean(series: Floats) -> Floats:
         for lag in range(length // 2 * 2)
     ]
     autocovariance = np.array(lagged) / (chains * length) + means[:, 0].var(axis=0, ddof=1)
+    autocovariance -= lagged[0] / (chains * length * (length - 1))  # what chance adds to that
     pairs = autocovariance[::2] + autocovariance[1::2]
     initial = np.minimum.accumulate(pairs).clip(min=0)
     long_run = np.maximum(2 * initial.sum(axis=0) - autocovariance[0], autocovariance[0])

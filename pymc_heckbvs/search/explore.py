@@ -131,13 +131,14 @@ def _models_to_enumerate(
     count = sum(1 for _ in itertools.islice(space.models(), limit + 1))
     if count > limit and settings.method == "enumerate":
         raise InputError(
-            f"There are more than {limit:,} models, too many to enumerate. Use method 'auto' or 'gibbs'."
+            f"There are more than {limit:,} models, too many to enumerate. Use method "
+            "'auto' or 'gibbs'."
         )
     return list(space.models()) if count <= limit else []
 
 
 def _renormalised(scores: Scores, complete: bool) -> Findings:
-    """Weigh the scored models against each other. Unless that is all of them, the error is unbounded."""
+    """Weigh the scored models against each other. If some are left, the error is unbounded."""
     models, log_posteriors = scores.ranked()
     if len(models) == 0:
         raise ScoringError("No model's marginal likelihood could be computed.")

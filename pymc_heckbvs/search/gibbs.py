@@ -4,7 +4,8 @@ The same functions run in Python on exact scores and compiled on approximate one
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +33,10 @@ class Draws(NamedTuple):
     models: Mask
     scores: Floats
     conditionals: Floats  # each term's probability given the others, as the scan passed it
+
+    @classmethod
+    def joined(cls, parts: Iterable["Draws"], join: Callable[[Any], Any]) -> "Draws":
+        return cls(*map(join, zip(*parts, strict=True)))
 
 
 @either
@@ -98,8 +103,8 @@ def _pick(terms: Indices, model: Mask, included: bool, uniform: float) -> int:
 @either
 def _swap(target: Target, terms: Indices, model: Mask, score: float, uniforms: Floats) -> float:
     leaving, entering = (
-        _pick(terms, model, np.True_, uniforms[0]),
-        _pick(terms, model, np.False_, uniforms[1]),
+        _pick(terms, model, True, uniforms[0]),
+        _pick(terms, model, False, uniforms[1]),
     )
     if leaving < 0 or entering < 0:
         return score

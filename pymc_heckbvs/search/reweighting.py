@@ -64,14 +64,16 @@ class ModelSample:
     """Chooses the drawn models to score. A model once chosen stays chosen."""
 
     def __init__(self, scores: Scores, rng: np.random.Generator) -> None:
-        self.scores, self.rng, self.size = scores, rng, 64.0
+        self.scores, self.rng, self.size = scores, rng, 48.0
         self._tickets: dict[
             bytes, tuple[float, float]
         ] = {}  # a model's uniform draw and its chance
 
     def chances(self, visits: Visits) -> Floats:
         """Score the sample. Return each model's chance of being in it, or 0 if it is not."""
-        wanted = np.minimum(self.size * visits.shares, 1.0)
+        # `size` counts the sample beyond the models always scored, unless they leave little mass.
+        rest = max(visits.shares[ALWAYS_SCORED:].sum(), 0.15)
+        wanted = np.minimum(self.size * visits.shares / rest, 1.0)
         wanted[:ALWAYS_SCORED] = 1.0
         chances = np.zeros(len(wanted))
         for i, (model, fresh) in enumerate(

@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -98,21 +99,18 @@ class Sampler:
         while done < sweeps:
             self.scores.workers.show(f"Sampling models{error}", done, sweeps)
             began, length = time.perf_counter(), min(step, sweeps - done)
-            drawn = self.scores.workers.map(
-                lambda chain, length=length: chain.advance(length), self._chains
-            )
-            self._blocks.append(Draws(*map(np.stack, zip(*drawn, strict=True))))
+            drawn = self.scores.workers.map(partial(Chain.advance, sweeps=length), self._chains)
+            self._blocks.append(Draws.joined(drawn, np.stack))
             self._estimate, done = None, done + length
             step = min(math.ceil(length * 0.2 / (time.perf_counter() - began)), 16 * length)
 
     def _kept_draws(self) -> Draws:
-        self._blocks = [
-            Draws(*(np.concatenate(field, axis=1) for field in zip(*self._blocks, strict=True)))
-        ]
-        return Draws(*(field[:, self.sweeps // 10 :] for field in self._blocks[0]))
+        draws = Draws.joined(self._blocks, partial(np.concatenate, axis=1))
+        self._blocks, kept = [draws], slice(self.sweeps // 10, None)
+        return Draws(draws.models[:, kept], draws.scores[:, kept], draws.conditionals[:, kept])
 
     def _sample(self, goal: Goal, sweeps: int, least_efficiency: float) -> Estimate | None:
-        """Draw and score until precise enough. Give up, and return the estimate, if its weights are poor."""
+        """Draw and score until precise enough. If the weights are poor, return the estimate."""
         sample, allowed = ModelSample(self.scores, self.rng), goal.tolerance**2
         while True:
             self._advance_to(min(sweeps, goal.max_sweeps))
@@ -161,7 +159,7 @@ class Sampler:
 
 
 def _most_probable(scores: Scores, estimate: Estimate) -> tuple[Mask, Floats]:
-    """Return the scored models down to the first drawn one that was not, with their probabilities."""
+    """Return the scored models above every unscored draw, with their probabilities."""
     models, exact = scores.ranked()
     visits, unscored = estimate.visits, np.isnan(estimate.weights)
     floor = visits.scores[unscored].max() if unscored.any() else visits.scores.min()
