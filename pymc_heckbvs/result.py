@@ -110,10 +110,8 @@ class SearchResult:
         """
         import xarray as xr
 
-        trace, terms = (
-            self._posterior.findings.trace or self._independent_draws(),
-            self._term_index(),
-        )
+        trace = self._posterior.findings.trace or self._independent_draws()
+        terms = self._term_index()
         by_draw = ("chain", "draw")
         coords = {
             name: np.arange(length)
@@ -133,10 +131,8 @@ class SearchResult:
         )
 
     def _independent_draws(self) -> Trace:
-        findings, rng = (
-            self._posterior.findings,
-            np.random.default_rng(self.diagnostics.random_seed),
-        )
+        findings = self._posterior.findings
+        rng = np.random.default_rng(self.diagnostics.random_seed)
         drawn = rng.choice(len(findings.models), size=(4, 1000), p=findings.probabilities)
         return Trace(
             findings.models[drawn], np.log(findings.probabilities[drawn]), np.ones(drawn.shape)

@@ -108,9 +108,7 @@ def _inclusion_table(result: SearchResult) -> Table:
     """One row for each term, with the two equations side by side."""
     inclusion, median = result.inclusion, result.median_model
     cells, highest = {}, dict[str, float]()
-    for (equation, term), pip, mcse in zip(
-        inclusion.index, inclusion["pip"], inclusion["mcse"], strict=True
-    ):
+    for (equation, term), pip, mcse in inclusion[["pip", "mcse"]].itertuples(name=None):
         error = (
             ""
             if result.diagnostics.method == "enumeration" and result.converged

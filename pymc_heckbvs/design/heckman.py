@@ -38,10 +38,8 @@ class Design:
 
 def build_design(outcome: str, selection: str, data: Any) -> Design:
     table = as_table(data)
-    outcome_sides, selection_sides = (
-        formulas.split(outcome, "outcome"),
-        formulas.split(selection, "selection"),
-    )
+    outcome_sides = formulas.split(outcome, "outcome")
+    selection_sides = formulas.split(selection, "selection")
     if not outcome_sides.left:
         raise InputError(
             f"The outcome formula needs the outcome left of ~, as in 'y ~ {outcome_sides.right}'."
@@ -54,9 +52,7 @@ def build_design(outcome: str, selection: str, data: Any) -> Design:
 
     def equation(name: str, text: str, right: str, rows: Mask, forbidden: set[str]) -> Equation:
         parsed = formulas.parse(right, table.columns, reserved)
-        for column in forbidden.intersection(
-            ":".join(f.expr for f in term.factors) for term in parsed
-        ):
+        for column in forbidden & {factor.expr for term in parsed for factor in term.factors}:
             raise InputError(
                 f"{column!r} is on the left of a formula, so it cannot be a {name} covariate."
             )

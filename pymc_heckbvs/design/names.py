@@ -20,10 +20,8 @@ def find_terms(names: TermNames, terms: Sequence[TermKey]) -> Mask:
         equation, name = (None, wanted) if isinstance(wanted, str) else wanted
         if equation is not None:
             require_choice("An equation", equation, ("outcome", "selection"))
-        candidates, spelling = (
-            [j for j, key in enumerate(terms) if equation in (None, key[0])],
-            _spelling(name),
-        )
+        candidates = [j for j, key in enumerate(terms) if equation in (None, key[0])]
+        spelling = _spelling(name)
         matches = [j for j in candidates if terms[j][1] == name] or [
             j for j in candidates if spellings[j] == spelling
         ]

@@ -87,6 +87,16 @@ def new_fit(problem: Problem, model: Mask, cautious: bool) -> Fit:
     )
 
 
+@allocating
+def with_own_sites(fit: Fit) -> Fit:
+    """Return a fit that can carry on from this one's state after this one has moved on."""
+    quadratic, log_constant, factors, dispersion, cautious, point, covariance, sites, scratch = fit
+    covariance, sites = covariance.copy(), sites.copy()
+    return Fit(
+        quadratic, log_constant, factors, dispersion, cautious, point, covariance, sites, scratch
+    )
+
+
 @inlined
 def span_of(quadratic: Quadratic, equation: int) -> Span:
     return (

@@ -27,12 +27,10 @@ def add_outer(matrix: Any, size: int, weight: Any, vector: Any) -> None:
     if size % 2:
         matrix[0, 0] += weight * vector[0] * vector[0]
     for i in range(size % 2, size, 2):
-        upper, lower, one, other = (
-            matrix[i],
-            matrix[i + 1],
-            weight * vector[i],
-            weight * vector[i + 1],
-        )
+        upper = matrix[i]
+        lower = matrix[i + 1]
+        one = weight * vector[i]
+        other = weight * vector[i + 1]
         for j in range(i + 1):
             x = vector[j]
             upper[j] += one * x

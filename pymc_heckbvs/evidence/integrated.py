@@ -8,7 +8,7 @@ from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel, pasted
 from pymc_heckbvs.compiled.lanes import zero_lanes
 from pymc_heckbvs.evidence.conditional import Node, matched_node, move
-from pymc_heckbvs.evidence.expansion import Fit, new_fit
+from pymc_heckbvs.evidence.expansion import Fit, new_fit, with_own_sites
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.quadrature import add_masses, least_certain_interval
 from pymc_heckbvs.evidence.scan import MAX_Z, NEGLIGIBLE, laplace_node_near, scan
@@ -39,17 +39,15 @@ def _node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -
     skewness = start.skewness
     if not abs(skewness) < 0.005 * slack:
         skewness = skewness_correction(problem, fit, z, zero_lanes(3, problem.columns.shape[1]))
-    return Node(
-        z, node.log_density + skewness, node.slope, node.curvature, node.mean, node.drift, skewness
-    )
+    log_density = node.log_density + skewness
+    return Node(z, log_density, node.slope, node.curvature, node.mean, node.drift, skewness)
 
 
 @pasted
 def _fresh_node(problem: Problem, fit: Fit, start: Node, z: float) -> Node:
     """Start from Laplace's sites, when those in `fit` belong to a distant node."""
-    return _node_near(
-        problem, fit, laplace_node_near(problem, fit, start, z, start.log_density), z, -math.inf
-    )
+    laplace = laplace_node_near(problem, fit, start, z, start.log_density)
+    return _node_near(problem, fit, laplace, z, -math.inf)
 
 
 @pasted
@@ -60,9 +58,8 @@ def _refine(problem: Problem, fit: Fit, nodes: list[Node], best: float) -> bool:
         i, error = least_certain_interval(nodes, best)
         if not error > _INTERPOLATION_ERROR:
             break
-        nodes.insert(
-            i + 1, _fresh_node(problem, fit, nodes[i], 0.5 * (nodes[i].z + nodes[i + 1].z))
-        )
+        middle = 0.5 * (nodes[i].z + nodes[i + 1].z)
+        nodes.insert(i + 1, _fresh_node(problem, fit, nodes[i], middle))
     return error < 10 * _INTERPOLATION_ERROR
 
 
@@ -72,12 +69,8 @@ def _walk(problem: Problem, fit: Fit, nodes: list[Node], limit: float, best: flo
     curvature = nodes[-1].curvature
     while nodes[-1].z != limit and not math.isnan(nodes[-1].log_density):
         last = nodes[-1]
-        length = _step_length(last.z, curvature)
-        z = (
-            limit
-            if abs(limit - last.z) < 1.3 * length
-            else last.z + math.copysign(length, limit - last.z)
-        )
+        length, left = _step_length(last.z, curvature), limit - last.z
+        z = limit if abs(left) < 1.3 * length else last.z + math.copysign(length, left)
         node = _node_near(problem, fit, last, z, best)
         nodes.append(node)
         best = max(best, node.log_density)
@@ -90,10 +83,8 @@ def _walk(problem: Problem, fit: Fit, nodes: list[Node], limit: float, best: flo
 
 @kernel
 def _curvature(a: Node, b: Node, c: Node) -> float:
-    first, second = (
-        (b.log_density - a.log_density) / (b.z - a.z),
-        (c.log_density - b.log_density) / (c.z - b.z),
-    )
+    first = (b.log_density - a.log_density) / (b.z - a.z)
+    second = (c.log_density - b.log_density) / (c.z - b.z)
     return abs(2.0 * (second - first) / (c.z - a.z))
 
 
@@ -102,10 +93,8 @@ def _peaks(nodes: list[Node]) -> list[Node]:
     """Return the locally highest nodes, highest first."""
     peaks = nodes[:0]
     for i, node in enumerate(nodes):
-        if not (
-            node.log_density < nodes[max(i - 1, 0)].log_density
-            or node.log_density < nodes[min(i + 1, len(nodes) - 1)].log_density
-        ):
+        before, after = nodes[max(i - 1, 0)], nodes[min(i + 1, len(nodes) - 1)]
+        if not node.log_density < max(before.log_density, after.log_density):
             rank = 0
             while rank < len(peaks) and peaks[rank].log_density > node.log_density:
                 rank += 1
@@ -123,31 +112,18 @@ def _add_all_masses(
     for peak in peaks:
         low, high = -MAX_Z, MAX_Z
         for start, stop in covered:
-            low, high = (
-                max(low, stop) if start <= peak.z else low,
-                min(high, start) if stop >= peak.z else high,
-            )
+            low = max(low, stop) if start <= peak.z else low
+            high = min(high, start) if stop >= peak.z else high
         if low >= high or peak.log_density < peaks[0].log_density - NEGLIGIBLE:
             continue
         nodes = [_fresh_node(problem, fit, peak, peak.z)]
         best = max(best, nodes[0].log_density)
-        twin = Fit(
-            fit.quadratic,
-            fit.log_constant,
-            fit.factors,
-            fit.dispersion,
-            fit.cautious,
-            fit.point,
-            fit.covariance.copy(),
-            fit.sites.copy(),
-            fit.scratch,
-        )
+        twin = with_own_sites(fit)
         best = _walk(problem, fit, nodes, low, best)
         nodes.reverse()
         best = _walk(problem, twin, nodes, high, best)
-        if math.isnan(nodes[0].log_density + nodes[-1].log_density) or not _refine(
-            problem, fit, nodes, best
-        ):
+        failed = math.isnan(nodes[0].log_density + nodes[-1].log_density)
+        if failed or not _refine(problem, fit, nodes, best):
             masses.append((peak.z, math.nan))
             return 1.0
         covered.append((nodes[0].z, nodes[-1].z))
@@ -164,12 +140,10 @@ def integrate(problem: Problem, model: Mask, cautious: bool) -> tuple[Floats, Fl
 
     A singular model has no masses, and one is NaN if an iteration failed.
     """
-    fit, masses = new_fit(problem, model, cautious), [(0.0, 0.0)][:0]
-    in_doubt = (
-        _add_all_masses(problem, fit, scan(problem, fit), masses)
-        if fit.log_constant > -math.inf
-        else 0.0
-    )
+    fit, in_doubt = new_fit(problem, model, cautious), 0.0
+    masses = [(0.0, 0.0)][:0]  # empty, but of a type that Numba can see
+    if fit.log_constant > -math.inf:
+        in_doubt = _add_all_masses(problem, fit, scan(problem, fit), masses)
     z, log_mass = np.empty(len(masses)), np.empty(len(masses))
     for i in range(len(masses)):
         z[i], log_mass[i] = masses[i]

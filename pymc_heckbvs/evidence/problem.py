@@ -60,10 +60,8 @@ def lay_out(design: Design, priors: Priors) -> Problem:
 
 def only_rows(problem: Problem, rows: Indices) -> Problem:
     """Keep these rows' sites, by their padded positions, and every term that involves no row."""
-    flat, is_selected = (
-        problem.columns.reshape(len(problem.columns), -1),
-        rows < problem.selected_lanes * WIDTH,
-    )
+    flat = problem.columns.reshape(len(problem.columns), -1)
+    is_selected = rows < problem.selected_lanes * WIDTH
     columns, seen, unseen = _blank_columns(
         len(flat), int(is_selected.sum()), int((~is_selected).sum())
     )

@@ -89,12 +89,10 @@ def row_covariances(
             )
             if left == right:
                 inner = _add_scaled(_add_scaled(inner, 1.0, inner), covariance[i, i], x)
-            a, b, c, d = (
-                a + x[0] * inner[0],
-                b + x[1] * inner[1],
-                c + x[2] * inner[2],
-                d + x[3] * inner[3],
-            )
+            a = a + x[0] * inner[0]
+            b = b + x[1] * inner[1]
+            c = c + x[2] * inner[2]
+            d = d + x[3] * inner[3]
         out[lane], out[lane + 1], out[lane + 2], out[lane + 3] = a, b, c, d
 
 

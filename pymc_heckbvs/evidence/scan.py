@@ -25,16 +25,14 @@ def laplace_node_near(problem: Problem, fit: Fit, start: Node, z: float, best: f
 def scan(problem: Problem, fit: Fit) -> list[Node]:
     """Return nodes in order of z. Each mode that matters is near a locally highest one."""
     nodes = [laplace_node(problem, fit, 0.0, _TOLERANCE)]
-    best = nodes[0].log_density
-    for direction in (math.copysign(1.0, nodes[0].slope), -math.copysign(1.0, nodes[0].slope)):
+    best, uphill = nodes[0].log_density, math.copysign(1.0, nodes[0].slope)
+    for direction in (uphill, -uphill):
         last = nodes[0] if direction < 0 else nodes[-1]
         while abs(last.z) < MAX_Z:
             z = direction * min(abs(last.z) + max(0.5, 0.4 * abs(last.z)), MAX_Z)
             node = laplace_node_near(problem, fit, last, z, best)
-            if math.isnan(
-                node.log_density
-            ):  # Newton's method can stall near ρ = ±1; the fine walk goes on
-                break
+            if math.isnan(node.log_density):
+                break  # Newton's method can stall near ρ = ±1; the fine walk goes on
             nodes.insert(0 if direction < 0 else len(nodes), node)
             best = max(best, node.log_density)
             depth = NEGLIGIBLE + (_VALLEY_PER_ROW * problem.n_selected if abs(z) < 2.5 else 0.0)
@@ -52,15 +50,11 @@ def _find_narrow_peaks(problem: Problem, fit: Fit, nodes: list[Node], best: floa
     while i + 1 < len(nodes) < _MAX_NODES:
         left, right = nodes[i], nodes[i + 1]
         z, height = _cubic_peak(left, right)
-        excess = height - max(left.log_density, right.log_density)
+        higher_end = max(left.log_density, right.log_density)
+        excess = height - higher_end
         if excess > 1.0 and height + excess > best - NEGLIGIBLE:
-            node = laplace_node_near(
-                problem,
-                fit,
-                left if z - left.z < right.z - z else right,
-                z,
-                max(left.log_density, right.log_density),
-            )
+            nearer = left if z - left.z < right.z - z else right
+            node = laplace_node_near(problem, fit, nearer, z, higher_end)
             if not math.isnan(node.log_density):
                 nodes.insert(i + 1, node)
                 best = max(best, node.log_density)

@@ -148,10 +148,8 @@ def laplace(problem: Problem, model: Mask, other_mode: Floats) -> tuple[float, F
         return -math.inf, mode
     point = _two_step(problem, fit)
     carried = _carried(fit, other_mode, point)
-    carried_value, value = (
-        _log_posterior(problem, fit, carried),
-        _log_posterior(problem, fit, point),
-    )
+    carried_value = _log_posterior(problem, fit, carried)
+    value = _log_posterior(problem, fit, point)
     if carried_value > value:
         point, value = carried, _log_posterior(problem, fit, carried)
 

@@ -71,10 +71,8 @@ def _gauss_rule(posterior: PosteriorOfZ) -> tuple[Floats, Floats]:
     The rule is made in the angle asin ρ, in which the posterior is smooth up to the ends.
     """
     angle = np.arctan(np.sinh(posterior.z))
-    basis, jacobi = (
-        [np.exp((posterior.log_mass - posterior.log_marginal) / 2)],
-        np.zeros((WIDTH + 1, WIDTH + 1)),
-    )
+    basis = [np.exp((posterior.log_mass - posterior.log_marginal) / 2)]
+    jacobi = np.zeros((WIDTH + 1, WIDTH + 1))
     for k in range(WIDTH):
         following = angle * basis[k]
         jacobi[k, k] = following @ basis[k]

@@ -83,9 +83,8 @@ def around(
     """Expand around a model, so that the surrogate gives it the value `log_marginal`."""
     size = len(problem.columns)
     expansions, log_weights = aligned_zeros(size + 1, size)[None], np.empty((1, WIDTH))
-    for lane, piece in enumerate(
-        slices(problem, model, posterior, np.arange(size), with_skewness=False)
-    ):
+    pieces = slices(problem, model, posterior, np.arange(size), with_skewness=False)
+    for lane, piece in enumerate(pieces):
         curvature = symmetric(piece.expansion.curvature[:-1, :-1])
         expansions[0, :-1, :, lane] = curvature
         expansions[0, -1, :, lane] = (
@@ -108,11 +107,9 @@ def _subtract_anchor(surrogate: Surrogate, work: Workspace) -> None:
 @kernel
 def _log_masses(surrogate: Surrogate, work: Workspace, anchor: int, model: Mask) -> Lanes:
     """Return the model's log mass at each of the anchor's values of z, less a constant."""
-    prior, columns, expansion = (
-        surrogate.prior,
-        work.columns,
-        as_lanes(surrogate.expansions)[anchor],
-    )
+    prior = surrogate.prior
+    columns = work.columns
+    expansion = as_lanes(surrogate.expansions)[anchor]
     covariance, vectors = as_lanes(work.covariance), as_lanes(work.vectors)
     gradient, mean, size = vectors[0], vectors[1], list_columns(prior, model, columns)
     take_block(expansion, columns, size, covariance)

@@ -76,9 +76,8 @@ class TermProbabilities:
 
     def log_weights(self, terms: Sequence[TermKey], n_free: int) -> LogWeights:
         probability = np.full(len(terms), float(self.default))
-        for name in sorted(
-            self.probabilities, key=lambda name: not isinstance(name, str)
-        ):  # the specific wins
+        # Bare names go first, so that an entry for one equation overrides them.
+        for name in sorted(self.probabilities, key=lambda name: not isinstance(name, str)):
             probability[find_terms([name], terms)] = self.probabilities[name]
         return LogWeights(np.zeros(n_free + 1), special.logit(probability))
 

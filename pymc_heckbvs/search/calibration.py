@@ -66,9 +66,7 @@ def _regress(flips: Mask, errors: Floats, weights: Floats) -> tuple[Floats, Floa
         weighted @ features + _RIDGE * np.eye(len(weighted)), weighted @ errors
     )
     *slopes, per_pair = solution.round(5)  # BLAS rounds differently on different numbers of cores
-    by_term, reach = (
-        np.zeros(len(seen)),
-        np.minimum(np.arange(len(seen) + 1), distance.max(initial=0)),
-    )
+    by_term = np.zeros(len(seen))
+    reach = np.minimum(np.arange(len(seen) + 1), distance.max(initial=0))
     by_term[seen] = slopes
     return by_term, per_pair * reach * (reach - 1) / 2

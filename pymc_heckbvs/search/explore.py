@@ -57,17 +57,14 @@ def explore(
     space: ModelSpace, evidence: Evidence, settings: Settings, worth_enumerating: int
 ) -> ModelPosterior:
     """Search the space. Left to choose, enumerate if it has at most `worth_enumerating` models."""
-    seed, everything = (
-        _whole_seed(settings.random_seed),
-        _models_to_enumerate(space, settings, worth_enumerating),
-    )
+    seed = _whole_seed(settings.random_seed)
+    everything = _models_to_enumerate(space, settings, worth_enumerating)
     interrupted = False
     with Workers(settings.cores, settings.progressbar) as workers:
         scores = Scores(space, evidence, workers)
         sampler = Sampler(scores, settings.chains, np.random.default_rng(seed))
-        if scores(space.forced) == -math.inf and not math.isnan(
-            scores.log_marginals[space.forced.tobytes()]
-        ):
+        scores(space.forced)  # in this thread, so that Ctrl-C can stop a first compilation
+        if scores.log_marginals[space.forced.tobytes()] == -math.inf:
             raise InputError(
                 "The forced terms are constant or collinear, so every model is singular."
             )

@@ -102,10 +102,8 @@ def _pick(terms: Indices, model: Mask, included: bool, uniform: float) -> int:
 
 @either
 def _swap(target: Target, terms: Indices, model: Mask, score: float, uniforms: Floats) -> float:
-    leaving, entering = (
-        _pick(terms, model, True, uniforms[0]),
-        _pick(terms, model, False, uniforms[1]),
-    )
+    leaving = _pick(terms, model, True, uniforms[0])
+    entering = _pick(terms, model, False, uniforms[1])
     if leaving < 0 or entering < 0:
         return score
     model[leaving], model[entering] = False, True

@@ -49,10 +49,8 @@ def _correlated_pairs(surrogate: Surrogate) -> list[Mask]:
 def _substitutes(target: Approximation, anchor: Mask) -> list[Mask]:
     """Return the plausible flips of two terms that are much likelier than either flip alone."""
     single = np.eye(len(anchor), dtype=bool)[target.space.free]
-    peak, alone = (
-        approximate_scores(target, anchor[None])[0],
-        approximate_scores(target, anchor ^ single),
-    )
+    peak = approximate_scores(target, anchor[None])[0]
+    alone = approximate_scores(target, anchor ^ single)
     pairs = []
     for k in np.flatnonzero(anchor[target.space.free]):
         together = approximate_scores(target, anchor ^ single[k] ^ single)

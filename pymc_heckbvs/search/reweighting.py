@@ -75,10 +75,8 @@ class ModelSample:
         rest = max(visits.shares[ALWAYS_SCORED:].sum(), 0.15)
         wanted = np.minimum(self.size * visits.shares / rest, 1.0)
         wanted[:ALWAYS_SCORED] = 1.0
-        chances = np.zeros(len(wanted))
-        for i, (model, fresh) in enumerate(
-            zip(visits.models, self.rng.random(len(wanted)), strict=True)
-        ):
+        chances, uniforms = np.zeros(len(wanted)), self.rng.random(len(wanted))
+        for i, (model, fresh) in enumerate(zip(visits.models, uniforms, strict=True)):
             key = model.tobytes()
             ticket, chance = self._tickets.get(key) or (fresh, float(self.scores.has(model)))
             self._tickets[key] = ticket, chance = ticket, max(chance, wanted[i])

@@ -50,20 +50,15 @@ class Sampler:
     def run_plain(self, sweeps: int) -> None:
         """The paper's scan: single flips on exact scores, for a fixed number of sweeps."""
         space = self.scores.space
-        self._start(
-            [self.scores] * self.n_chains,
-            Moves.plain(space.free, len(space.forced)),
-            self._starts(),
-        )
+        moves = Moves.plain(space.free, len(space.forced))
+        self._start([self.scores] * self.n_chains, moves, self._starts())
         self._advance_to(sweeps)
 
     def run(self, goal: Goal) -> None:
         """Follow a surrogate, mending it while it proves poor; failing that, the exact scores."""
         scores, space, starts = self.scores, self.scores.space, self._starts()
-        anchors, moves = (
-            Anchors(scores, starts, self.rng),
-            Moves.plain(space.free, len(space.forced)),
-        )
+        anchors = Anchors(scores, starts, self.rng)
+        moves = Moves.plain(space.free, len(space.forced))
         for least_efficiency in _EFFICIENCY_ASKED if anchors.parts else ():
             surrogate = anchors.surrogate()
             targets = [
@@ -117,29 +112,23 @@ class Sampler:
             draws = self._kept_draws()
             visits = Visits.of(draws)
             while True:
-                self._estimate = estimate = reweighted(
-                    draws, visits, sample.chances(visits), self.scores
-                )
-                used = len(self.scores.log_marginals) / goal.max_models
+                estimate = reweighted(draws, visits, sample.chances(visits), self.scores)
+                self._estimate, used = estimate, len(self.scores.log_marginals) / goal.max_models
                 if used >= 1:
                     return None
                 if estimate.efficiency < least_efficiency:
                     return estimate
-                if (
-                    estimate.sample_variance
-                    <= np.maximum(0.3 * allowed, allowed - estimate.chain_variance)
-                ).all():
+                left_for_sample = np.maximum(allowed - estimate.chain_variance, 0.3 * allowed)
+                if (estimate.sample_variance <= left_for_sample).all():
                     break
                 sample.size *= 1.6
             # Too few sweeps can hide the spread between models that they have not met yet.
             settled = sweeps >= _FIRST_SWEEPS and split_rhat(draws.conditionals).max() <= MAX_RHAT
             if (settled and estimate.mcse.max() <= goal.tolerance) or sweeps >= goal.max_sweeps:
                 return None
-            shortfall = (
-                estimate.chain_variance
-                / np.maximum(allowed - estimate.sample_variance, 0.7 * allowed)
-            ).max()
-            sweeps = round(sweeps * np.clip(1.5 * shortfall, 1.5, np.clip(1 / used, 1.5, 8)))
+            left_for_chains = np.maximum(allowed - estimate.sample_variance, 0.7 * allowed)
+            wanted, affordable = 1.5 * (estimate.chain_variance / left_for_chains).max(), 1 / used
+            sweeps = round(sweeps * max(min(wanted, affordable, 8), 1.5))
 
     def findings(self) -> Findings | None:
         """Summarise the draws so far without scoring anything new; None if they are too few."""
@@ -165,8 +154,6 @@ def _most_probable(scores: Scores, estimate: Estimate) -> tuple[Mask, Floats]:
     floor = visits.scores[unscored].max() if unscored.any() else visits.scores.min()
     count = max(int((exact >= floor).sum()), min(ALWAYS_SCORED // 2, len(exact)))
     listed = {model.tobytes() for model in models[:count]}
-    share = (
-        estimate.masses[[model.tobytes() in listed for model in visits.models]].sum()
-        / estimate.masses.sum()
-    )
+    is_listed = [model.tobytes() in listed for model in visits.models]
+    share = estimate.masses[is_listed].sum() / estimate.masses.sum()
     return models[:count], share * softmax(exact[:count])
