@@ -14,7 +14,7 @@ class ScoringError(ArithmeticError):
 
 
 class SearchWarning(UserWarning):
-    """A search ended short of the accuracy asked for, or could not score some models."""
+    """A search or a score ended short of its accuracy, or some models could not be scored."""
 
 
 def nearest(name: str, known: Iterable[object]) -> str:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+import warnings
 from dataclasses import dataclass
 from itertools import compress
 from typing import TYPE_CHECKING
 
 from pymc_heckbvs.arrays import Mask
 from pymc_heckbvs.design.names import find_terms
-from pymc_heckbvs.errors import ScoringError
+from pymc_heckbvs.errors import ScoringError, SearchWarning
 
 if TYPE_CHECKING:
     from pymc_heckbvs.model import HeckmanBVS
@@ -39,7 +40,11 @@ class Submodel:
         collinear columns gives minus infinity.
         """
         mask = find_terms({"outcome": self.outcome, "selection": self.selection}, self.model.terms)
-        value = self.model._evidence(method).log_marginal(mask)
+        evidence = self.model._evidence(method)
+        value = evidence.log_marginal(mask)
+        if evidence.rough:
+            doubt = "The posterior is far from normal, so this value may be off by 1 or more."
+            warnings.warn(doubt, SearchWarning, stacklevel=2)
         if math.isnan(value):
             raise ScoringError(f"The {method} marginal likelihood of {self!r} did not converge.")
         return value

@@ -90,6 +90,13 @@ def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:
             "not be scored and were "
             "given probability 0. They are listed in failed_models."
         )
+    if diagnostics.rough_share > 0.1:
+        problems.append(
+            f"For {diagnostics.rough_share:.0%} of the leading models, the posterior is so "
+            "far from "
+            "normal that the log marginal likelihood may be off by 1 or more. The usual cause is "
+            "a very skewed outcome, which drives rho to ±1: try its logarithm."
+        )
     return tuple(problems)
 
 

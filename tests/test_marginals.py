@@ -127,6 +127,7 @@ def test_singular_models_have_no_mass(data):
     assert np.isfinite(model.submodel(["x1", "total"], ["x5"]).log_marginal())
 
 
+@pytest.mark.filterwarnings("ignore:The posterior is far from normal")
 @pytest.mark.parametrize("design", DESIGNS)
 def test_random_models_can_all_be_scored(design):
     model, rng = hb.HeckmanBVS("y ~ .", "s ~ .", DESIGNS[design](1)), np.random.default_rng(0)

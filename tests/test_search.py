@@ -7,7 +7,7 @@ import pytest
 from conftest import REFERENCE, build, load, xs
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.evidence import IntegratedEvidence
+from pymc_heckbvs.evidence import IntegratedEvidence, importance
 from pymc_heckbvs.search import sampler
 from pymc_heckbvs.search.gibbs import Chain
 from validation.hard_cases import DESIGNS
@@ -190,6 +190,16 @@ def test_models_that_cannot_be_scored_are_counted_and_listed(data, monkeypatch):
     assert result.models["probability"].sum() == pytest.approx(1)
     with pytest.raises(hb.ScoringError, match="did not converge"):
         model.submodel(xs(1, 5), xs(5)).log_marginal()
+
+
+def test_scores_that_importance_sampling_cannot_confirm_are_reported(monkeypatch):
+    model = build(DESIGNS["extreme skew"](0), xs(4, 5), xs(4, 5))
+    assert model.search().diagnostics.rough_share == 0
+    monkeypatch.setattr(importance, "_LARGEST_ERROR", 1e-6)
+    with pytest.warns(hb.SearchWarning, match="try its logarithm"):
+        result = model.search()
+    with pytest.warns(hb.SearchWarning, match="far from normal"):
+        result.best_model.log_marginal()
 
 
 def interrupt_at_call(monkeypatch, owner, name, number):

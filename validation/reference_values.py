@@ -19,16 +19,29 @@ SEEDS = 40
 
 
 def tables() -> dict[str, pd.DataFrame]:
-    files = [*sorted(REFERENCE.glob("*.csv")), *(Path(folder, "ambulatory.csv") for folder in sys.argv[1:])]
-    return {"rand.csv": hb.datasets.rand(), "mroz.csv": hb.datasets.mroz()} | {file.name: pd.read_csv(file) for file in files}
+    files = [
+        *sorted(REFERENCE.glob("*.csv")),
+        *(Path(folder, "ambulatory.csv") for folder in sys.argv[1:]),
+    ]
+    return {"rand.csv": hb.datasets.rand(), "mroz.csv": hb.datasets.mroz()} | {
+        file.name: pd.read_csv(file) for file in files
+    }
 
 
 def cases(file: str, name: str, data: pd.DataFrame) -> list[tuple[dict, hb.HeckmanBVS]]:
     def model(case: dict) -> hb.HeckmanBVS:
-        outcome, selection = (" + ".join(["1", *case[equation]]) for equation in ("outcome", "selection"))
-        return hb.HeckmanBVS(f"{case['y']} ~ {outcome}", f"{case['s']} ~ {selection}", data, prior=case["prior"])
+        outcome, selection = (
+            " + ".join(["1", *case[equation]]) for equation in ("outcome", "selection")
+        )
+        return hb.HeckmanBVS(
+            f"{case['y']} ~ {outcome}", f"{case['s']} ~ {selection}", data, prior=case["prior"]
+        )
 
-    return [(case, model(case)) for case in json.loads((REFERENCE / file).read_text()) if case["data"] == name]
+    return [
+        (case, model(case))
+        for case in json.loads((REFERENCE / file).read_text())
+        if case["data"] == name
+    ]
 
 
 if __name__ == "__main__":
@@ -36,15 +49,32 @@ if __name__ == "__main__":
     print("|---|---|---|---|")
     for name, data in tables().items():
         marginal = max(
-            abs(model.submodel(case["outcome"], case["selection"]).log_marginal() - case["log_marginal"])
+            abs(
+                model.submodel(case["outcome"], case["selection"]).log_marginal()
+                - case["log_marginal"]
+            )
             for case, model in cases("marginals.json", name, data)
         )
         gaps, ratios = [], []
         for case, model in cases("inclusion.json", name, data):
-            runs = np.array([model.search(random_seed=seed, progressbar=False).inclusion for seed in range(SEEDS)])
+            runs = np.array(
+                [
+                    model.search(random_seed=seed, progressbar=False).inclusion
+                    for seed in range(SEEDS)
+                ]
+            )
             pip, mcse = runs[..., 0], runs[..., 1]
-            gaps += list(np.abs(pip - [case[equation][term] for equation, term in model.terms]).max(axis=1))
+            gaps += list(
+                np.abs(pip - [case[equation][term] for equation, term in model.terms]).max(axis=1)
+            )
             spread = pip.std(axis=0, ddof=1)
             ratios += list(spread[spread > 0.002] / np.sqrt((mcse**2).mean(axis=0))[spread > 0.002])
-        honesty = f"{np.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})" if ratios else "enumerated"
-        print(f"| {name} | {marginal:.3f} | {np.median(gaps):.3f} ({max(gaps):.3f}) | {honesty} |", flush=True)
+        honesty = (
+            f"{np.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+            if ratios
+            else "enumerated"
+        )
+        print(
+            f"| {name} | {marginal:.3f} | {np.median(gaps):.3f} ({max(gaps):.3f}) | {honesty} |",
+            flush=True,
+        )

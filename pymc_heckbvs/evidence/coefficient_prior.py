@@ -19,6 +19,16 @@ class ColumnPrior(NamedTuple):
     precision: Floats  # zero for τ, the last column
     dispersion: Floats  # the MOM prior's g; zero for a column with no MOM factor
 
+    def of_terms(self) -> "ColumnPrior":
+        """Leave out the columns that every model has."""
+        own = self.term >= 0
+        return self._replace(
+            term=self.term[own],
+            mean_products=self.mean_products[np.ix_(own, own)],
+            precision=self.precision[np.ix_(own, own)],
+            dispersion=self.dispersion[own],
+        )
+
 
 @kernel
 def list_columns(prior: ColumnPrior, model: Mask, columns: Indices) -> int:
@@ -35,7 +45,7 @@ def list_columns(prior: ColumnPrior, model: Mask, columns: Indices) -> int:
 def term_start(prior: ColumnPrior, columns: Indices, last: int) -> int:
     """Return the position in `columns` at which the term that ends at `last` begins."""
     first, term = last, prior.term[columns[last]]
-    while term >= 0 and prior.term[columns[first - 1]] == term:
+    while term >= 0 and first > 0 and prior.term[columns[first - 1]] == term:
         first -= 1
     return first
 
@@ -44,11 +54,11 @@ def term_start(prior: ColumnPrior, columns: Indices, last: int) -> int:
 def log_prior_constant(prior: ColumnPrior, columns: Indices, size: int, work: Floats) -> float:
     """Return half the log determinant of the prior precision; minus infinity if singular."""
     if prior.has_collinear_columns:
-        take_block(prior.mean_products, columns, size - 1, work)
-        if log_determinant(work, size - 1, COLLINEAR) == -math.inf:
+        take_block(prior.mean_products, columns, size, work)
+        if log_determinant(work, size, COLLINEAR) == -math.inf:
             return -math.inf
-    take_block(prior.precision, columns, size - 1, work)
-    return 0.5 * log_determinant(work, size - 1, 0.0)
+    take_block(prior.precision, columns, size, work)
+    return 0.5 * log_determinant(work, size, 0.0)
 
 
 @allocating

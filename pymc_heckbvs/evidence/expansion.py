@@ -75,7 +75,7 @@ def new_fit(problem: Problem, model: Mask, cautious: bool) -> Fit:
     point, covariance = np.zeros(size), np.zeros((size + 1, size + 1))
     point[-1] = 1.0
     log_constant = problem.log_constant + log_prior_constant(
-        problem.prior, columns, size, covariance
+        problem.prior, columns, size - 1, covariance
     )
     sites, scratch = zero_lanes(problem.columns.shape[1], 5), zero_lanes(_SCRATCH_ROWS, RUN)
     factors, dispersion = terms_with_factors(problem.prior, columns[:size]), np.empty(size)

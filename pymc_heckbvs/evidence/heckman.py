@@ -18,6 +18,7 @@ class IntegratedEvidence:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self.rough: set[bytes] = set()
         # A model is usually expanded around just after it is scored.
         self._posteriors = functools.lru_cache(maxsize=64)(
             functools.partial(_posterior_of_z, problem)
@@ -31,13 +32,21 @@ class IntegratedEvidence:
 
     def log_marginal(self, model: Mask) -> float:
         """Return minus infinity for a singular model and NaN for one that cannot be scored."""
-        return self.posterior_of_z(model).log_marginal
+        posterior = self.posterior_of_z(model)
+        if not (posterior.doubtful and math.isfinite(posterior.log_marginal)):
+            return posterior.log_marginal
+        correction = importance.log_correction(self.problem, model, posterior)
+        if correction is None:
+            self.rough.add(model.tobytes())
+        return posterior.log_marginal + (correction or 0.0)
+
+    def can_start_from(self, model: Mask) -> bool:
+        return math.isfinite(self.posterior_of_z(model).log_marginal)
 
     def surrogate_around(self, model: Mask) -> surrogate.Surrogate | None:
-        posterior, log_marginal = self.posterior_of_z(model), self.log_marginal(model)
-        if not math.isfinite(posterior.log_marginal + log_marginal):
+        if not self.can_start_from(model):
             return None
-        return surrogate.around(self.problem, model, posterior, log_marginal)
+        return surrogate.around(self.problem, model, self.posterior_of_z(model))
 
 
 class SingleModeEvidence(IntegratedEvidence):
@@ -62,12 +71,9 @@ def _posterior_of_z(problem: Problem, key: bytes) -> PosteriorOfZ:
     model = np.frombuffer(key, dtype=bool).copy()
     for cautious in (False, True):
         z, log_mass, in_doubt = integrate(problem, model, cautious)
-        posterior = PosteriorOfZ(z, log_mass, cautious)
-        if math.isnan(posterior.log_marginal):
-            continue
-        if cautious or in_doubt > 0.2:
-            log_mass += importance.log_correction(problem, model, posterior)
-        break
+        posterior = PosteriorOfZ(z, log_mass, cautious, doubtful=cautious or in_doubt > 0.4)
+        if not math.isnan(posterior.log_marginal):
+            break
     return posterior
 
 

@@ -16,8 +16,8 @@ from pymc_heckbvs.evidence.slices import PosteriorOfZ, Slice, slices
 
 _DEGREES = 8
 _BATCH = 1024
-_TARGET_ERROR = 0.02
-_MOST_BATCHES = 96
+_TARGET_ERROR = 0.012
+_MOST_BATCHES = 160
 _LARGEST_ERROR = 0.1
 
 
@@ -84,8 +84,8 @@ class _SliceSampler:
         self.ratios = np.concatenate([self.ratios, self._weighted_draws()[1]])
 
 
-def log_correction(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> float:
-    """Return what to add to the log marginal likelihood; zero if sampling is the less certain."""
+def log_correction(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> float | None:
+    """Return what to add to the log marginal likelihood; None if sampling cannot tell."""
     rng = np.random.default_rng(0)
     pieces = slices(
         problem, model, posterior, np.flatnonzero(problem.prior.term < 0), with_skewness=True
@@ -102,4 +102,4 @@ def log_correction(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> fl
         if not _TARGET_ERROR < error < _LARGEST_ERROR * math.sqrt(_MOST_BATCHES / (extended + 4)):
             break
         samplers[(variances / counts).argmax()].extend()
-    return math.log(ratio / weights.sum()) if error < _LARGEST_ERROR else 0.0
+    return math.log(ratio / weights.sum()) if error < _LARGEST_ERROR else None

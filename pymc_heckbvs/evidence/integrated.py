@@ -19,7 +19,9 @@ _TAIL = 6.0  # fall in log density at which a walk ends
 _STEP = 1.5  # in standard deviations of z
 _INTERPOLATION_ERROR = 0.005
 _MAX_REFINEMENTS = 20
-_DOUBTFUL = 0.3  # a skewness correction from which the next term of its expansion matters
+# The skewness correction from which what it leaves out can reach 0.05. That is sooner with
+# MOM factors, whose own skewness combines with the rows'.
+_DOUBTFUL, _DOUBTFUL_WITH_FACTORS = 0.3, 0.05
 
 
 @kernel
@@ -109,6 +111,7 @@ def _add_all_masses(
     """Walk down both sides of each peak. Return roughly what share of the mass is in doubt."""
     covered, total, doubtful = [(0.0, 0.0)][:0], 0.0, 0.0
     peaks, best = _peaks(coarse), -math.inf
+    limit = _DOUBTFUL_WITH_FACTORS if len(fit.factors) else _DOUBTFUL
     for peak in peaks:
         low, high = -MAX_Z, MAX_Z
         for start, stop in covered:
@@ -130,7 +133,7 @@ def _add_all_masses(
         add_masses(nodes, masses)
         for node in nodes:
             density = math.exp(node.log_density - peaks[0].log_density)
-            total, doubtful = total + density, doubtful + density * (node.skewness > _DOUBTFUL)
+            total, doubtful = total + density, doubtful + density * (node.skewness > limit)
     return doubtful / total
 
 

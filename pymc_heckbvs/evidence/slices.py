@@ -21,6 +21,7 @@ class PosteriorOfZ(NamedTuple):
     z: Floats
     log_mass: Floats
     cautious: bool  # whether the rows had to be matched without the weak MOM factors
+    doubtful: bool  # whether the posterior is too far from normal to rely on the masses
 
     @property
     def log_marginal(self) -> float:

@@ -77,25 +77,23 @@ def join(parts: list[Surrogate]) -> Surrogate:
     )
 
 
-def around(
-    problem: Problem, model: Mask, posterior: PosteriorOfZ, log_marginal: float
-) -> Surrogate:
-    """Expand around a model, so that the surrogate gives it the value `log_marginal`."""
-    size = len(problem.columns)
+def around(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> Surrogate:
+    """Expand around a model, so that the surrogate gives it the total mass of `posterior`."""
+    prior, varies = problem.prior.of_terms(), problem.prior.term >= 0
+    size = len(prior.term)
     expansions, log_weights = aligned_zeros(size + 1, size)[None], np.empty((1, WIDTH))
-    pieces = slices(problem, model, posterior, np.arange(size), with_skewness=False)
+    pieces = slices(problem, model, posterior, np.arange(len(varies)), with_skewness=False)
     for lane, piece in enumerate(pieces):
         curvature = symmetric(piece.expansion.curvature[:-1, :-1])
-        expansions[0, :-1, :, lane] = curvature
-        expansions[0, -1, :, lane] = (
-            piece.expansion.gradient[:-1] + piece.mean @ curvature[piece.columns]
-        )
-        log_weights[0, lane] = log_marginal + math.log(piece.weight)
+        gradient = piece.expansion.gradient[:-1] + piece.mean @ curvature[piece.columns]
+        rows = np.vstack([curvature[varies], gradient])
+        # The parameters that every model has are integrated out here, once.
+        common = np.linalg.solve(curvature[~varies][:, ~varies], curvature[~varies][:, varies])
+        expansions[0, :, :, lane] = rows[:, varies] - rows[:, ~varies] @ common
+        log_weights[0, lane] = posterior.log_marginal + math.log(piece.weight)
     by_term, by_distance = np.zeros((1, len(model))), np.zeros((1, len(model) + 1))
-    surrogate = Surrogate(
-        problem.prior, model[None].copy(), expansions, log_weights, by_term, by_distance
-    )
-    _subtract_anchor(surrogate, new_workspace(problem.prior))
+    surrogate = Surrogate(prior, model[None].copy(), expansions, log_weights, by_term, by_distance)
+    _subtract_anchor(surrogate, new_workspace(prior))
     return surrogate
 
 
@@ -115,21 +113,14 @@ def _log_masses(surrogate: Surrogate, work: Workspace, anchor: int, model: Mask)
     take_block(expansion, columns, size, covariance)
     for i in range(size):
         gradient[i] = expansion[-1, columns[i]]
-    total = log_prior_constant(prior, columns, size, work.prior_block) - 0.5 * invert(
-        covariance, size, mean
-    )
+    total = -0.5 * invert(covariance, size, mean)
     total += 0.5 * multiply(covariance, size, gradient, mean)
+    total += log_prior_constant(prior, columns, size, work.prior_block)
     while size > 0:  # from the last term back, so that only the leading block needs updating
         start = term_start(prior, columns, size - 1)
-        if prior.dispersion[columns[start]] > 0.0:
-            total += absorb_factor(
-                mean,
-                covariance,
-                start,
-                (start, size),
-                prior.dispersion[columns[start]],
-                vectors[2:],
-            )
+        dispersion = prior.dispersion[columns[start]]
+        if dispersion > 0.0:
+            total += absorb_factor(mean, covariance, start, (start, size), dispersion, vectors[2:])
         size = start
     return total
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Mask
 from pymc_heckbvs.evidence.surrogate import Surrogate
-from pymc_heckbvs.search.calibration import HOPELESS, calibrated, probe, underrated
+from pymc_heckbvs.search.calibration import MATTERS, calibrated, levelled, probe, underrated
 from pymc_heckbvs.search.gibbs import Chain
 from pymc_heckbvs.search.moves import basic_moves
 from pymc_heckbvs.search.scores import Scores
@@ -14,13 +14,16 @@ from pymc_heckbvs.search.targets import Approximation, approximate_scores
 
 _LARGEST_START = 20
 _MOST_ANCHORS = 8
+_NEAR_ENOUGH = 2.0  # fall in log posterior within which an anchor stands for a peak
 
 
 def dispersed_start(scores: Scores, share: float, rng: np.random.Generator) -> Mask:
     """Return a random model of positive probability, `share` of the way from small to large."""
     size = round(share * min(scores.space.max_size, _LARGEST_START))
-    while scores(model := scores.space.random_model(size, rng)) == -math.inf and size > 0:
+    model = scores.space.random_model(size, rng)
+    while size > 0 and not scores.evidence.can_start_from(model):
         size //= 2
+        model = scores.space.random_model(size, rng)
     return model
 
 
@@ -33,21 +36,25 @@ class Anchors:
             lambda job: _climb(scores, *job), jobs, "Finding probable models"
         )
         peaks = [peak for peak in found if peak is not None]
-        self.scores, self.parts = scores, _distinct(scores, peaks)
         self.summits = [peak.anchors[0] for peak in peaks]
-        self.typical = max(map(scores, starts + self.summits)) - 4  # a low score among the draws
+        heights = scores.of(self.summits)
+        peaks = [
+            levelled(scores, peak)
+            for peak, height in zip(peaks, heights, strict=True)
+            if height > -math.inf
+        ]
+        self.scores, self.parts = scores, _distinct(scores, peaks)
+        self.typical = float(heights.max(initial=-math.inf)) - 4  # a low score among the draws
         for part in self.parts:
             probe(scores, part)
 
     def add(self, model: Mask) -> bool:
-        part = (
-            self.scores.evidence.surrogate_around(model)
-            if len(self.parts) < _MOST_ANCHORS
-            else None
-        )
+        if len(self.parts) == _MOST_ANCHORS or self.scores(model) == -math.inf:
+            return False
+        part = self.scores.evidence.surrogate_around(model)
         if part is not None:
-            probe(self.scores, part)
-            self.parts.append(part)
+            self.parts.append(levelled(self.scores, part))
+            probe(self.scores, self.parts[-1])
         return part is not None
 
     def surrogate(self) -> Surrogate:
@@ -61,14 +68,18 @@ class Anchors:
 
 def _climb(scores: Scores, model: Mask, rng: np.random.Generator) -> Surrogate | None:
     """Expand at the best model that the surrogate finds, and repeat while that helps."""
+    peak, height = None, -math.inf
     while (surrogate := scores.evidence.surrogate_around(model)) is not None:
         target = Approximation.of(scores.space, surrogate)
-        draws = Chain(target, basic_moves(target, []), model, rng).advance(10)
-        best = draws.models[draws.scores.argmax()]
-        if scores(best) <= scores(model):
+        (score,) = approximate_scores(target, surrogate.anchors)
+        if not score > height:
             break
-        model = best
-    return surrogate
+        peak, height = surrogate, score
+        draws = Chain(target, basic_moves(target, []), model, rng).advance(10)
+        if draws.scores.max() < height + _NEAR_ENOUGH:
+            break
+        model = draws.models[draws.scores.argmax()]
+    return peak
 
 
 def _distinct(scores: Scores, peaks: list[Surrogate]) -> list[Surrogate]:
@@ -76,7 +87,7 @@ def _distinct(scores: Scores, peaks: list[Surrogate]) -> list[Surrogate]:
     kept: list[Surrogate] = []
     for peak in sorted(peaks, key=lambda peak: -scores(peak.anchors[0])):
         score = scores(peak.anchors[0])
-        if kept and score < scores(kept[0].anchors[0]) - HOPELESS:
+        if kept and score < scores(kept[0].anchors[0]) - MATTERS:
             break
         guesses = [
             approximate_scores(Approximation.of(scores.space, other), peak.anchors)[0]

@@ -7,9 +7,18 @@ from pymc_heckbvs.evidence.surrogate import Surrogate, join
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.targets import Approximation, approximate_scores
 
-HOPELESS = 12.0  # fall in log posterior
+# Falls in log posterior from the best model.
+MATTERS = 8.0
+_HOPELESS = 12.0
 _ADDITIVE = 2.5  # the largest error for one flip that is put down to that term
 _RIDGE = 0.01
+
+
+def levelled(scores: Scores, surrogate: Surrogate) -> Surrogate:
+    """Shift the surrogate so that it is exact at its one anchor."""
+    (guess,) = approximate_scores(Approximation.of(scores.space, surrogate), surrogate.anchors)
+    gap = scores(surrogate.anchors[0]) - guess
+    return surrogate._replace(log_weights=surrogate.log_weights + gap)
 
 
 def probe(scores: Scores, surrogate: Surrogate) -> None:
@@ -21,14 +30,14 @@ def probe(scores: Scores, surrogate: Surrogate) -> None:
     (anchor,) = surrogate.anchors
     neighbours = anchor ^ np.eye(len(anchor), dtype=bool)[scores.space.free]
     guesses = approximate_scores(Approximation.of(scores.space, surrogate), neighbours)
-    wanted = anchor[scores.space.free] | (guesses > scores(anchor) - HOPELESS)
+    wanted = anchor[scores.space.free] | (guesses > scores(anchor) - _HOPELESS)
     scores.of(neighbours[wanted], "Checking the approximation")
 
 
 def underrated(scores: Scores, surrogate: Surrogate) -> Mask | None:
     """Return the best scored model that matters and that the surrogate rates far too low."""
     models, exact = scores.ranked()
-    matters = exact > exact[0] - 8
+    matters = exact > exact[0] - MATTERS
     errors = exact[matters] - approximate_scores(
         Approximation.of(scores.space, surrogate), models[matters]
     )
@@ -44,7 +53,7 @@ def calibrated(scores: Scores, parts: list[Surrogate], typical: float) -> Surrog
     distances = np.array([(models ^ part.anchors).sum(axis=1) for part in parts])
     corrected = []
     for part, distance in zip(parts, distances, strict=True):
-        own = (distance <= np.maximum(distances.min(axis=0), 1)) & (exact > typical - 2 * HOPELESS)
+        own = (distance <= np.maximum(distances.min(axis=0), 1)) & (exact > typical - 2 * _HOPELESS)
         guesses = approximate_scores(Approximation.of(scores.space, part), models[own])
         weights = np.exp(np.minimum(np.maximum(exact[own], guesses) - typical, 0))
         # A large error means another mode of ρ, which does not carry over to other models.

@@ -87,6 +87,7 @@ def explore(
 
     log_marginals = scores.log_marginals.copy()  # after an interrupt, a thread may still add to it
     failed = sorted(key for key, value in log_marginals.items() if math.isnan(value))
+    is_rough = [model.tobytes() in evidence.rough for model in findings.models]
     diagnostics = Diagnostics(
         method="enumeration" if everything else "plain scan" if settings.sweeps else "gibbs",
         status=status,
@@ -99,6 +100,9 @@ def explore(
         models_scored=len(log_marginals),
         models_singular=sum(value == -math.inf for value in log_marginals.values()),
         models_failed=len(failed),
+        rough_share=float(
+            findings.probabilities[is_rough].sum() / max(findings.probabilities.sum(), 1e-300)
+        ),
         random_seed=seed,
     )
     return ModelPosterior(

@@ -29,6 +29,9 @@ class Diagnostics:
     models_singular, models_failed
         Those of them with collinear columns, and those whose computation failed. Both
         get probability zero.
+    rough_share
+        The share of the leading models' probability that rests on scores of less than
+        the usual accuracy.
     random_seed
         Repeats the search, also if none was given.
     """
@@ -44,6 +47,7 @@ class Diagnostics:
     models_scored: int
     models_singular: int
     models_failed: int
+    rough_share: float
     random_seed: int
 
     @property

@@ -16,6 +16,8 @@ from pymc_heckbvs.search.gibbs import Draws
 from pymc_heckbvs.search.scores import Scores
 
 ALWAYS_SCORED = 32  # of the most probable models
+_PILOT_SIZE = 8.0  # enough to check the weights while the chains are still short
+_LEAST_SIZE = 48.0
 
 
 class Visits(NamedTuple):
@@ -55,6 +57,10 @@ class Estimate(NamedTuple):
         return np.sqrt(self.chain_variance + self.sample_variance)
 
     @property
+    def all_scored(self) -> bool:
+        return not np.isnan(self.weights).any()
+
+    @property
     def worst_model(self) -> Mask:
         """The model that does most to make the weights uneven."""
         return self.visits.models[np.nanargmax(self.visits.shares * (self.weights - 1) ** 2)]
@@ -64,10 +70,15 @@ class ModelSample:
     """Chooses the drawn models to score. A model once chosen stays chosen."""
 
     def __init__(self, scores: Scores, rng: np.random.Generator) -> None:
-        self.scores, self.rng, self.size = scores, rng, 48.0
-        self._tickets: dict[
-            bytes, tuple[float, float]
-        ] = {}  # a model's uniform draw and its chance
+        self.scores, self.rng, self.size = scores, rng, _PILOT_SIZE
+        self._tickets: dict[bytes, tuple[float, float]] = {}  # a uniform draw, and a chance
+
+    def is_large_enough(self, efficiency: float) -> bool:
+        """Whether the sample can estimate its own variance. Uneven weights have heavy tails."""
+        return self.size * efficiency >= max(_LEAST_SIZE * efficiency, 2000 * (1 - efficiency))
+
+    def grow(self) -> None:
+        self.size = max(1.6 * self.size, _LEAST_SIZE)
 
     def chances(self, visits: Visits) -> Floats:
         """Score the sample. Return each model's chance of being in it, or 0 if it is not."""
@@ -86,38 +97,39 @@ class ModelSample:
 
 
 def reweighted(draws: Draws, visits: Visits, chances: Floats, scores: Scores) -> Estimate:
+    """`chances` are the visited models' chances of being scored; 0 for those that were not."""
     scored = chances > 0
+    represented = np.divide(visits.shares, chances, out=np.zeros(len(chances)), where=scored)
     weights = np.full(len(chances), np.nan)
-    exact = np.array([scores(model) for model in visits.models[scored]])
-    weights[scored] = np.exp(np.minimum(exact - visits.scores[scored], 100))
-    represented = visits.shares[scored] / chances[scored]
-    # Measured from their own mean, the weights change the total mass by nothing.
-    mean_weight = (
-        represented @ weights[scored] / represented.sum() if weights[scored].any() else 1.0
+    weights[scored] = np.exp(
+        np.minimum(scores.of(visits.models[scored]) - visits.scores[scored], 100)
     )
-    excess = np.nan_to_num(weights / mean_weight - 1)
-    shifts = represented * excess[scored]
+    efficiency = 0.0
+    if weights[scored].any():
+        weights /= np.average(weights[scored], weights=represented[scored])
+        efficiency = 1 / np.average(weights[scored] ** 2, weights=represented[scored])
+    excess = np.nan_to_num(weights - 1)
+    shifts = represented * excess  # they sum to zero, because the weights have mean one
 
-    conditionals = batch_means(draws.conditionals)
-    pip = (draws.conditionals.mean(axis=(0, 1), dtype=float) + shifts @ visits.models[scored]).clip(
-        0, 1
-    )
-    pip[scores.space.forced] = 1.0
+    pip = draws.conditionals.mean(axis=(0, 1), dtype=float) + shifts[scored] @ visits.models[scored]
+    pip = np.where(scores.space.forced, 1.0, pip.clip(0, 1))
     draw_excess = excess[visits.of_draw, None].astype(np.float32)
-    series = conditionals + batch_means(draw_excess * draws.models) - batch_means(draw_excess) * pip
-    sample_variance = ((1 - chances[scored]) * shifts**2) @ (visits.models[scored] - pip) ** 2
-    efficiency = (
-        1 / (1 + represented @ excess[scored] ** 2 / represented.sum())
-        if weights[scored].any()
-        else 0.0
+    correction = batch_means(draw_excess * draws.models) - batch_means(draw_excess) * pip
+    chain_variance = variance_of_mean(batch_means(draws.conditionals) + correction)
+    sample_variance = np.maximum(
+        ((1 - chances) * shifts**2)[scored] @ (visits.models[scored] - pip) ** 2,
+        _unseen_variance(visits, scored, pip) * (1 / max(efficiency, 0.01) - 1),
     )
     masses = visits.shares * (1 + excess)
-    return Estimate(
-        pip,
-        variance_of_mean(series),
-        sample_variance,
-        visits,
-        weights / mean_weight,
-        masses,
-        efficiency,
-    )
+    return Estimate(pip, chain_variance, sample_variance, visits, weights, masses, efficiency)
+
+
+def _unseen_variance(visits: Visits, scored: Mask, pip: Floats) -> Floats:
+    """A floor on the sample's variance, for weights of variance one.
+
+    If few of the models in which a term is in its rarer state were scored, the sample
+    cannot show that the others may all be off in the same direction.
+    """
+    rarer = visits.models ^ (pip > 0.5)
+    unscored_mass = np.einsum("m,mj->j", visits.shares * ~scored, rarer)
+    return unscored_mass**2 / (1 + rarer[scored].sum(axis=0))

@@ -24,6 +24,7 @@ _FIRST_SWEEPS = 256
 # What each attempt asks of the weights. The next one gets another anchor.
 _EFFICIENCY_ASKED = (0.7, 0.6, 0.4, 0.2, 0.05)
 _CLIMBS = 4
+_CHAINS_SHARE = 0.85  # the most of the allowed variance that is left to the chains
 
 
 class Goal(NamedTuple):
@@ -61,11 +62,9 @@ class Sampler:
         moves = Moves.plain(space.free, len(space.forced))
         for least_efficiency in _EFFICIENCY_ASKED if anchors.parts else ():
             surrogate = anchors.surrogate()
-            targets = [
-                Approximation.of(space, surrogate, slots=2**17) for _ in range(self.n_chains)
-            ]
-            moves = informed_moves(targets[0], anchors.summits + list(surrogate.anchors))
-            self._start(list(targets), moves, starts)
+            target = Approximation.of(space, surrogate, slots=2**18)
+            moves = informed_moves(target, anchors.summits + list(surrogate.anchors))
+            self._start([target.for_another_thread() for _ in range(self.n_chains)], moves, starts)
             poor = self._sample(goal, _FIRST_SWEEPS, least_efficiency)
             if poor is None:
                 return
@@ -111,6 +110,8 @@ class Sampler:
             self._advance_to(min(sweeps, goal.max_sweeps))
             draws = self._kept_draws()
             visits = Visits.of(draws)
+            # Too few sweeps can hide the spread between models that they have not met yet.
+            settled = sweeps >= _FIRST_SWEEPS and split_rhat(draws.conditionals).max() <= MAX_RHAT
             while True:
                 estimate = reweighted(draws, visits, sample.chances(visits), self.scores)
                 self._estimate, used = estimate, len(self.scores.log_marginals) / goal.max_models
@@ -118,17 +119,16 @@ class Sampler:
                     return None
                 if estimate.efficiency < least_efficiency:
                     return estimate
-                left_for_sample = np.maximum(allowed - estimate.chain_variance, 0.3 * allowed)
-                if (estimate.sample_variance <= left_for_sample).all():
+                long_enough = settled and estimate.chain_variance.max() <= _CHAINS_SHARE * allowed
+                if not (long_enough or sweeps >= goal.max_sweeps):
                     break
-                sample.size *= 1.6
-            # Too few sweeps can hide the spread between models that they have not met yet.
-            settled = sweeps >= _FIRST_SWEEPS and split_rhat(draws.conditionals).max() <= MAX_RHAT
-            if (settled and estimate.mcse.max() <= goal.tolerance) or sweeps >= goal.max_sweeps:
-                return None
-            left_for_chains = np.maximum(allowed - estimate.sample_variance, 0.7 * allowed)
-            wanted, affordable = 1.5 * (estimate.chain_variance / left_for_chains).max(), 1 / used
-            sweeps = round(sweeps * max(min(wanted, affordable, 8), 1.5))
+                left = allowed - np.minimum(estimate.chain_variance, _CHAINS_SHARE * allowed)
+                precise = (estimate.sample_variance <= left).all()
+                if precise and (estimate.all_scored or sample.is_large_enough(estimate.efficiency)):
+                    return None
+                sample.grow()
+            wanted = 1.3 * estimate.chain_variance.max() / (_CHAINS_SHARE * allowed)
+            sweeps = round(sweeps * max(min(wanted, 1 / used, 8), 1.3))
 
     def findings(self) -> Findings | None:
         """Summarise the draws so far without scoring anything new; None if they are too few."""

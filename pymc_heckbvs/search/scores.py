@@ -15,11 +15,16 @@ from pymc_heckbvs.search.workers import Workers
 class Evidence(Protocol):
     """What a search needs from a statistical model. Threads call it at the same time."""
 
+    rough: set[bytes]  # the scored models whose values fall short of the usual accuracy
+
     def log_marginal(self, model: Mask) -> float:
         """Return minus infinity for a singular model and NaN for one that cannot be scored."""
 
+    def can_start_from(self, model: Mask) -> bool:
+        """Return whether the model has positive probability, without scoring it in full."""
+
     def surrogate_around(self, model: Mask) -> Surrogate | None:
-        """Return a fast approximation that is exact at `model`, if there is one."""
+        """Return a fast approximation that is best near `model`, if there is one."""
 
 
 class Scores:

@@ -17,26 +17,22 @@ from pymc_heckbvs.search.space import ModelSpace, log_prior
 
 
 class Approximation(NamedTuple):
-    """A surrogate with a cache and working memory, for one thread."""
+    """A surrogate with a cache, which threads may share, and working memory for one thread."""
 
     space: ModelSpace
     surrogate: Surrogate
     work: Workspace
     term_codes: Indices  # a model's code is the exclusive-or of its terms' (Zobrist 1970)
-    cached_codes: Indices
-    cached_scores: Floats
+    cache: Indices  # rows (score's bits, those bits ^ the model's code)
 
     @classmethod
     def of(cls, space: ModelSpace, surrogate: Surrogate, slots: int = 2**10) -> "Approximation":
         term_codes = np.random.default_rng(0).integers(2**63, size=len(space.forced))
-        return cls(
-            space,
-            surrogate,
-            new_workspace(surrogate.prior),
-            term_codes,
-            np.zeros(slots, np.int64),
-            np.zeros(slots),
-        )
+        cache = np.zeros((slots, 2), dtype=np.int64)
+        return cls(space, surrogate, new_workspace(surrogate.prior), term_codes, cache)
+
+    def for_another_thread(self) -> "Approximation":
+        return self._replace(work=new_workspace(self.surrogate.prior))
 
 
 type Target = Scores | Approximation | ModelSpace
@@ -58,13 +54,16 @@ def _approximate(target: Approximation, model: Mask) -> float:
     code = -1  # the sign bit stays set, so no code is that of an empty slot
     for j in range(len(model)):
         code ^= target.term_codes[j] * model[j]
-    slot = code & (len(target.cached_codes) - 1)
-    if target.cached_codes[slot] != code:
-        score = log_prior(target.space, model)
-        if score > -np.inf:
-            score += approximate_log_marginal(target.surrogate, target.work, model)
-        target.cached_codes[slot], target.cached_scores[slot] = code, score
-    return float(target.cached_scores[slot])
+    slot = target.cache[code & (len(target.cache) - 1)]
+    bits = slot[0]
+    if bits ^ slot[1] == code:  # this fails, too, for a slot that another thread is writing
+        return np.int64(bits).view(np.float64)
+    score = log_prior(target.space, model)
+    if score > -np.inf:
+        score += approximate_log_marginal(target.surrogate, target.work, model)
+    bits = np.float64(score).view(np.int64)
+    slot[0], slot[1] = bits, bits ^ code
+    return score
 
 
 @entry_point
