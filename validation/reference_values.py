@@ -72,7 +72,7 @@ if __name__ == "__main__":
         honesty = (
             f"{np.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
             if ratios
-            else "enumerated"
+            else "no spread above 0.002"
         )
         print(
             f"| {name} | {marginal:.3f} | {np.median(gaps):.3f} ({max(gaps):.3f}) | {honesty} |",

@@ -20,7 +20,6 @@ from pymc_heckbvs.search.targets import Approximation, Target
 
 FEWEST_SWEEPS = 10
 MAX_RHAT = 1.05
-_FIRST_SWEEPS = 256
 # What each attempt asks of the weights. The next one gets another anchor.
 _EFFICIENCY_ASKED = (0.7, 0.6, 0.4, 0.2, 0.05)
 _CLIMBS = 4
@@ -40,6 +39,8 @@ class Sampler:
 
     def __init__(self, scores: Scores, n_chains: int, rng: np.random.Generator) -> None:
         self.scores, self.n_chains, self.rng = scores, n_chains, rng
+        # Fewer sweeps can hide models that the chains meet rarely, and so understate the error.
+        self._least_sweeps = int(np.clip(25_000 // max(len(scores.space.free), 1), 250, 1000))
         self._chains: list[Chain] = []
         self._blocks: list[Draws] = []
         self._estimate: Estimate | None = None
@@ -65,7 +66,7 @@ class Sampler:
             target = Approximation.of(space, surrogate, slots=2**18)
             moves = informed_moves(target, anchors.summits + list(surrogate.anchors))
             self._start([target.for_another_thread() for _ in range(self.n_chains)], moves, starts)
-            poor = self._sample(goal, _FIRST_SWEEPS, least_efficiency)
+            poor = self._sample(goal, self._least_sweeps, least_efficiency)
             if poor is None:
                 return
             anchors.typical = float(np.quantile(poor.visits.scores[poor.visits.of_draw], 0.05))
@@ -110,8 +111,8 @@ class Sampler:
             self._advance_to(min(sweeps, goal.max_sweeps))
             draws = self._kept_draws()
             visits = Visits.of(draws)
-            # Too few sweeps can hide the spread between models that they have not met yet.
-            settled = sweeps >= _FIRST_SWEEPS and split_rhat(draws.conditionals).max() <= MAX_RHAT
+            agree = split_rhat(draws.conditionals).max() <= MAX_RHAT
+            settled = agree and sweeps >= self._least_sweeps
             while True:
                 estimate = reweighted(draws, visits, sample.chances(visits), self.scores)
                 self._estimate, used = estimate, len(self.scores.log_marginals) / goal.max_models
