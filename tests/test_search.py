@@ -121,7 +121,7 @@ def test_reported_errors_match_the_spread_over_seeds(space):
     tables = [model.search(method="gibbs", random_seed=seed).inclusion for seed in range(40)]
     actual = np.sqrt(np.mean([(table["pip"] - exact) ** 2 for table in tables], axis=0))
     reported = np.sqrt(np.mean([table["mcse"] ** 2 for table in tables], axis=0))
-    visible = actual > 0.002
+    visible = actual > 0.0005
     assert visible.any()
     # With 40 seeds, a standard deviation is itself uncertain by 11%.
     np.testing.assert_allclose(actual[visible] / reported[visible], 1, atol=0.4)
@@ -170,9 +170,9 @@ def test_the_recorded_seed_repeats_an_unseeded_search(data):
 )
 def test_a_spent_budget_is_stated(data, budget):
     with pytest.warns(hb.SearchWarning, match="has not converged"):
-        result = build(data, SIX, SIX).search(tolerance=0.001, random_seed=0, **budget)
+        result = build(data, SIX, SIX).search(tolerance=1e-4, random_seed=0, **budget)
     assert not result.converged
-    assert result.inclusion["mcse"].max() > 0.001
+    assert result.inclusion["mcse"].max() > 1e-4
     assert str(result).startswith("WARNING: The search has not converged")
 
 
@@ -205,10 +205,10 @@ def test_scores_that_importance_sampling_cannot_confirm_are_reported(monkeypatch
 def interrupt_at_call(monkeypatch, owner, name, number):
     original, calls = getattr(owner, name), iter(range(1, 10**9))
 
-    def interrupting(*arguments):
+    def interrupting(*arguments, **keywords):
         if next(calls) == number:
             _thread.interrupt_main()
-        return original(*arguments)
+        return original(*arguments, **keywords)
 
     monkeypatch.setattr(owner, name, interrupting)
 

@@ -79,9 +79,12 @@ def explore(
         except KeyboardInterrupt:
             interrupted = True
     findings = sampler.findings() or _renormalised(scores, complete=not interrupted)
+    largest_mcse, largest_rhat = (
+        float(findings.mcse.max(initial=0)),
+        float(findings.rhat.max(initial=1)),
+    )
     precise = (
-        findings.mcse.max(initial=0) <= settings.tolerance
-        and findings.rhat.max(initial=1) <= MAX_RHAT
+        largest_mcse <= settings.tolerance and largest_rhat <= MAX_RHAT and not sampler.cut_short
     )
     status: Status = "interrupted" if interrupted else "converged" if precise else "budget spent"
 
@@ -92,8 +95,8 @@ def explore(
         method="enumeration" if everything else "plain scan" if settings.sweeps else "gibbs",
         status=status,
         tolerance=settings.tolerance,
-        largest_mcse=float(findings.mcse.max(initial=0)),
-        largest_rhat=float(findings.rhat.max(initial=1)),
+        largest_mcse=largest_mcse,
+        largest_rhat=largest_rhat,
         chains=0 if everything else settings.chains,
         sweeps=sampler.sweeps,
         weight_efficiency=float(findings.weight_efficiency),

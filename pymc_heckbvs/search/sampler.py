@@ -41,6 +41,7 @@ class Sampler:
         self.scores, self.n_chains, self.rng = scores, n_chains, rng
         # Fewer sweeps can hide models that the chains meet rarely, and so understate the error.
         self._least_sweeps = int(np.clip(25_000 // max(len(scores.space.free), 1), 250, 1000))
+        self.cut_short = False  # by the budget of models, before the errors could be trusted
         self._chains: list[Chain] = []
         self._blocks: list[Draws] = []
         self._estimate: Estimate | None = None
@@ -117,6 +118,7 @@ class Sampler:
                 estimate = reweighted(draws, visits, sample.chances(visits), self.scores)
                 self._estimate, used = estimate, len(self.scores.log_marginals) / goal.max_models
                 if used >= 1:
+                    self.cut_short = True
                     return None
                 if estimate.efficiency < least_efficiency:
                     return estimate
