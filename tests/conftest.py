@@ -35,6 +35,13 @@ def build(data, outcome, selection, y="y", s="s", **options):
     )
 
 
+def reference_model(case):
+    data = load(case["data"])
+    return build(
+        data, case["outcome"], case["selection"], case["y"], case["s"], prior=case["prior"]
+    )
+
+
 def largest(model):
     return model.submodel(
         *(

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from conftest import REFERENCE, build, largest, load, xs
+from conftest import REFERENCE, build, largest, load, reference_model, xs
 from scipy import optimize, stats
 
 import pymc_heckbvs as hb
@@ -15,14 +15,7 @@ ACTIVE = xs(1, 2, 3, 4, 5)
 
 @pytest.mark.parametrize("case", MARGINALS, ids=lambda case: f"{case['data']}-{case['prior']}")
 def test_reference_marginals(case):
-    model = build(
-        load(case["data"]),
-        case["outcome"],
-        case["selection"],
-        case["y"],
-        case["s"],
-        prior=case["prior"],
-    )
+    model = reference_model(case)
     tolerance = 0.15 if case["data"] == "mroz.csv" else 0.05
     assert largest(model).log_marginal() == pytest.approx(case["log_marginal"], abs=tolerance)
 

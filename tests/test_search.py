@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import REFERENCE, build, load, xs
+from conftest import REFERENCE, build, reference_model, xs
 
 import pymc_heckbvs as hb
 from pymc_heckbvs.evidence import IntegratedEvidence, importance
@@ -14,17 +14,6 @@ from validation.hard_cases import DESIGNS
 
 INCLUSION = json.loads((REFERENCE / "inclusion.json").read_text())
 SIX = xs(1, 2, 3, 4, 5, 6)
-
-
-def reference_model(case):
-    return build(
-        load(case["data"]),
-        case["outcome"],
-        case["selection"],
-        case["y"],
-        case["s"],
-        prior=case["prior"],
-    )
 
 
 def assert_agree(sampled, exact):

@@ -47,7 +47,7 @@ def slices(
     mean = np.zeros(0)
     for z, weight in zip(*_gauss_rule(posterior), strict=True):
         cubics = aligned_zeros(3, problem.columns.shape[1] * with_skewness)
-        for cautious in (posterior.cautious, True):
+        for cautious in (True,) if posterior.cautious else (False, True):
             log_density, columns, point, covariance, expansion = _slice(
                 problem, model, z, cautious, mean, expanded, cubics
             )

@@ -29,15 +29,15 @@ MOST_ENUMERATED = 2**20
 class Settings:
     """The options of `HeckmanBVS.search`, which documents them."""
 
-    method: str = "auto"
-    tolerance: float = 0.01
-    max_sweeps: int | None = None
-    max_models: int = 20_000
-    sweeps: int | None = None
-    chains: int = 4
-    cores: int | None = None
-    random_seed: Seed = None
-    progressbar: bool = True
+    method: str
+    tolerance: float
+    max_sweeps: int | None
+    max_models: int
+    sweeps: int | None
+    chains: int
+    cores: int | None
+    random_seed: Seed
+    progressbar: bool
 
     def __post_init__(self) -> None:
         require_choice("method", self.method, ("auto", "enumerate", "gibbs"))

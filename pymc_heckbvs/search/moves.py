@@ -7,6 +7,7 @@ import numpy as np
 from pymc_heckbvs.arrays import Mask
 from pymc_heckbvs.evidence.surrogate import Surrogate
 from pymc_heckbvs.search.gibbs import Moves
+from pymc_heckbvs.search.space import with_margins
 from pymc_heckbvs.search.targets import Approximation, approximate_scores
 
 _CORRELATED = 0.8
@@ -22,13 +23,9 @@ def informed_moves(target: Approximation, peaks: list[Mask]) -> Moves:
 def basic_moves(target: Approximation, groups: list[Mask]) -> Moves:
     """Besides `groups`, flip interactions with their margins and pairs of correlated terms."""
     space, single = target.space, np.eye(len(target.space.forced), dtype=bool)
-    with_margins = [
-        single[j] | single[space.needs[space.needs[:, 0] == j, 1]].any(axis=0)
-        for j in set(space.needs[:, 0])
-    ]
+    families = [with_margins(single[j], space.needs) for j in set(space.needs[:, 0])]
     candidates = [
-        group & ~space.forced
-        for group in groups + with_margins + _correlated_pairs(target.surrogate)
+        group & ~space.forced for group in groups + families + _correlated_pairs(target.surrogate)
     ]
     distinct = {group.tobytes(): group for group in candidates if group.sum() > 1}
     # At a cap on size, swaps are how a chain moves.

@@ -49,12 +49,16 @@ class Estimate(NamedTuple):
     sample_variance: Floats  # from scoring only some of the models
     visits: Visits
     weights: Floats  # NaN where a model was not scored
-    masses: Floats  # each visited model's estimated posterior probability
     efficiency: float  # effective over actual number of draws, from the weights alone
 
     @property
     def mcse(self) -> Floats:
         return np.sqrt(self.chain_variance + self.sample_variance)
+
+    @property
+    def masses(self) -> Floats:
+        """Each visited model's estimated posterior probability."""
+        return self.visits.shares * np.nan_to_num(self.weights, nan=1.0)
 
     @property
     def all_scored(self) -> bool:
@@ -120,8 +124,7 @@ def reweighted(draws: Draws, visits: Visits, chances: Floats, scores: Scores) ->
         ((1 - chances) * shifts**2)[scored] @ (visits.models[scored] - pip) ** 2,
         _unseen_variance(visits, scored, pip) * (1 / max(efficiency, 0.01) - 1),
     )
-    masses = visits.shares * (1 + excess)
-    return Estimate(pip, chain_variance, sample_variance, visits, weights, masses, efficiency)
+    return Estimate(pip, chain_variance, sample_variance, visits, weights, efficiency)
 
 
 def _unseen_variance(visits: Visits, scored: Mask, pip: Floats) -> Floats:
