@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pymc_heckbvs import datasets
-    from pymc_heckbvs.errors import InputError, ScoringError, SearchWarning
+    from pymc_heckbvs.checks.loo import compare
+    from pymc_heckbvs.checks.pymc_bridge import bridge_sample
+    from pymc_heckbvs.distributions import MOM, GroupedMOM, Heckman, g_prior
+    from pymc_heckbvs.errors import InputError, SamplingWarning, ScoringError, SearchWarning
     from pymc_heckbvs.model import HeckmanBVS
     from pymc_heckbvs.priors import (
         BetaBinomial,
@@ -23,32 +26,46 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "MOM",
     "BetaBinomial",
     "BetaCorrelation",
     "GPrior",
     "GammaScale",
+    "GroupedMOM",
+    "Heckman",
     "HeckmanBVS",
     "InputError",
     "MOMPrior",
     "ReferenceScale",
+    "SamplingWarning",
     "ScoringError",
     "SearchResult",
     "SearchWarning",
     "Submodel",
     "TermProbabilities",
     "UniformModels",
+    "bridge_sample",
+    "compare",
     "datasets",
+    "g_prior",
     "simulate",
 ]
 
 # Names are imported on first use, which keeps `heckbvs --help` instant.
 _MODULES = {
+    "GroupedMOM": "distributions",
+    "Heckman": "distributions",
     "HeckmanBVS": "model",
     "InputError": "errors",
+    "MOM": "distributions",
+    "SamplingWarning": "errors",
     "ScoringError": "errors",
     "SearchResult": "result",
     "SearchWarning": "errors",
     "Submodel": "submodel",
+    "bridge_sample": "checks.pymc_bridge",
+    "compare": "checks.loo",
+    "g_prior": "distributions",
     "simulate": "simulation",
 }
 

@@ -17,6 +17,10 @@ class SearchWarning(UserWarning):
     """A search or a score ended short of its accuracy, or some models could not be scored."""
 
 
+class SamplingWarning(UserWarning):
+    """NUTS did not converge."""
+
+
 def nearest(name: str, known: Iterable[object]) -> str:
     """Return a sentence that suggests the known name most like `name`, if there is one."""
     by_lower_case = {str(other).lower(): other for other in known}

@@ -13,18 +13,15 @@ from pymc_heckbvs import priors
 from pymc_heckbvs.arrays import Indices, Mask, Seed
 from pymc_heckbvs.design import build_design
 from pymc_heckbvs.design.names import TermNames, find_terms
+from pymc_heckbvs.display import labelled
 from pymc_heckbvs.errors import InputError, SearchWarning, require_choice, require_count
 from pymc_heckbvs.evidence import IntegratedEvidence, SingleModeEvidence, lay_out
 from pymc_heckbvs.evidence.collinearity import describe_collinearity
+from pymc_heckbvs.priors.names import resolve
 from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.search import ModelSpace, Settings, explore
 from pymc_heckbvs.search.scores import Evidence
 from pymc_heckbvs.submodel import Submodel
-from pymc_heckbvs.summary import labelled
-
-_PRIORS = {"mom": priors.MOMPrior, "g": priors.GPrior}
-_MODEL_PRIORS = {"beta-binomial": priors.BetaBinomial, "uniform": priors.UniformModels}
-_SCALE_PRIORS = {"gamma": priors.GammaScale, "reference": priors.ReferenceScale}
 
 
 class HeckmanBVS:
@@ -84,18 +81,27 @@ class HeckmanBVS:
             require_count("max_terms", max_terms, least=0)
         if isinstance(model_prior, Mapping):
             model_prior = priors.TermProbabilities(model_prior)
-        self._priors = priors.Priors(
-            coefficients=_resolve("prior", prior, _PRIORS),
-            scale=_resolve("scale_prior", scale_prior, _SCALE_PRIORS),
-            rho=_resolve("rho_prior", rho_prior or "beta", {"beta": priors.BetaCorrelation}),
-            models=_resolve("model_prior", model_prior, _MODEL_PRIORS, priors.TermProbabilities),
+        chosen = priors.Priors(
+            coefficients=resolve("prior", "coefficients", prior),
+            scale=resolve("scale_prior", "scale", scale_prior),
+            rho=resolve("rho_prior", "rho", rho_prior or "beta"),
+            models=resolve("model_prior", "models", model_prior),
         )
-        self._design = design = build_design(outcome, selection, data)
-        self._space = ModelSpace.of(
-            design.terms, find_terms(force, self.terms), self._priors.models, max_terms
-        )
+        self._design = build_design(outcome, selection, data)
+        self._adopt(chosen, find_terms(force, self.terms), max_terms)
+
+    def _adopt(self, chosen: priors.Priors, forced: Mask, max_terms: int | None) -> None:
+        self._priors = chosen
+        self._space = ModelSpace.of(self._design.terms, forced, chosen.models, max_terms)
         self._require_proper_posterior(self._largest_outcome_model())
-        self._problem = lay_out(design, self._priors)
+        self._problem = lay_out(self._design, chosen)
+
+    def _with_priors(self, chosen: priors.Priors) -> "HeckmanBVS":
+        other = object.__new__(HeckmanBVS)
+        other._design = self._design
+        other._adopt(chosen, self._space.forced, self._space.max_size)
+        other._problem = other._problem._replace(columns=self._problem.columns)  # one copy will do
+        return other
 
     @property
     def terms(self) -> tuple[tuple[str, str], ...]:
@@ -172,9 +178,7 @@ class HeckmanBVS:
             random_seed,
             progressbar,
         )
-        worth_enumerating = int(np.clip(5_000_000 // self.n_rows, 32, 1024))
-        posterior = explore(self._space, self._evidence(marginal), settings, worth_enumerating)
-        result = SearchResult(self, marginal, posterior)
+        result = self._search(marginal, settings)
         for problem in result.warnings:
             warnings.warn(problem, SearchWarning, stacklevel=2)
         return result
@@ -188,6 +192,11 @@ class HeckmanBVS:
                 raise InputError(f"The {equation} term {name!r} needs its margin {needed!r}.")
         self._require_proper_posterior(mask)
         return Submodel.of(self, mask)
+
+    def _search(self, marginal: str, settings: Settings) -> SearchResult:
+        worth_enumerating = int(np.clip(5_000_000 // self.n_rows, 32, 1024))
+        posterior = explore(self._space, self._evidence(marginal), settings, worth_enumerating)
+        return SearchResult(self, marginal, settings, posterior)
 
     def _evidence(self, marginal: str) -> Evidence:
         require_choice("The marginal likelihood's method", marginal, ("integrated", "laplace"))
@@ -244,11 +253,3 @@ class HeckmanBVS:
         return "\n".join(
             ["Heckman variable selection, normal errors", *labelled(self.describe()), *self.notes]
         )
-
-
-def _resolve(option: str, value: Any, named: Mapping[str, Any], *other_types: type) -> Any:
-    """Return the prior object that `value` names or is."""
-    if isinstance(value, (*named.values(), *other_types)):
-        return value
-    require_choice(option, value, named)
-    return named[value]()

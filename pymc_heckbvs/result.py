@@ -2,29 +2,39 @@
 
 from __future__ import annotations
 
+import dataclasses
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.arrays import Mask
-from pymc_heckbvs.search import Diagnostics, ModelPosterior
+from pymc_heckbvs.arrays import Mask, Seed
+from pymc_heckbvs.display import Summarised, Summary
+from pymc_heckbvs.search import Diagnostics, ModelPosterior, Settings
 from pymc_heckbvs.search.posterior import Trace
 from pymc_heckbvs.search.space import with_margins
+from pymc_heckbvs.seeds import whole_seed
 from pymc_heckbvs.submodel import Submodel
-from pymc_heckbvs.summary import Summary, problems_of, summarise
+from pymc_heckbvs.summary import problems_of, summarise
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     import xarray as xr
 
+    from pymc_heckbvs.checks.audit import Audit
+    from pymc_heckbvs.checks.sensitivity import Sensitivity
     from pymc_heckbvs.model import HeckmanBVS
 
 
-class SearchResult:
+class SearchResult(Summarised):
     """Posterior probabilities of terms and models. Each table is a fresh copy."""
 
-    def __init__(self, model: HeckmanBVS, marginal: str, posterior: ModelPosterior) -> None:
-        self._model, self._marginal, self._posterior = model, marginal, posterior
+    def __init__(
+        self, model: HeckmanBVS, marginal: str, settings: Settings, posterior: ModelPosterior
+    ) -> None:
+        self._model, self._marginal = model, marginal
+        self._settings, self._posterior = settings, posterior
 
     @property
     def model(self) -> HeckmanBVS:
@@ -100,6 +110,66 @@ class SearchResult:
         """Return the findings as text that also displays as HTML in a notebook."""
         return summarise(self)
 
+    def audit(
+        self,
+        models: int = 10,
+        *,
+        max_error: float = 0.1,
+        cores: int | None = None,
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> Audit:
+        """Check the most probable models' log marginal likelihoods by NUTS and bridge sampling.
+
+        Parameters
+        ----------
+        models
+            How many to check.
+        max_error
+            The largest error in a log marginal likelihood to accept. The bridge aims at a
+            standard error of a fifth of it.
+        cores, random_seed, progressbar
+            As in the search, whose cores and seed are the defaults.
+        """
+        from pymc_heckbvs.checks.audit import audit
+
+        return audit(self, models, max_error, self._settings_with(cores, random_seed, progressbar))
+
+    def sensitivity(
+        self,
+        epsilon: float | Iterable[float] = (0.05, 0.04, 0.02),
+        priors: object = ("g",),
+        *,
+        cores: int | None = None,
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> Sensitivity:
+        """Repeat the search under other priors, as in section 7.3 of Iqbal et al. (2025).
+
+        Parameters
+        ----------
+        epsilon
+            The MOM prior's probabilities of a small effect to try.
+        priors
+            Other priors to try, as the names or objects that `HeckmanBVS` takes. Each
+            replaces the search's prior of its kind: on the coefficients, models, σ or ρ.
+        cores, random_seed, progressbar
+            As in the search, whose cores and seed are the defaults.
+        """
+        from pymc_heckbvs.checks.sensitivity import vary
+
+        return vary(self, epsilon, priors, self._settings_with(cores, random_seed, progressbar))
+
+    def _settings_with(self, cores: int | None, random_seed: Seed, progressbar: bool) -> Settings:
+        return dataclasses.replace(
+            self._settings,
+            cores=self._settings.cores if cores is None else cores,
+            random_seed=whole_seed(
+                self.diagnostics.random_seed if random_seed is None else random_seed
+            ),
+            progressbar=progressbar,
+        )
+
     def to_datatree(self) -> xr.DataTree:
         """Return the chains for ArviZ.
 
@@ -150,9 +220,3 @@ class SearchResult:
                 "n_terms": models.sum(axis=1),
             }
         )
-
-    def __repr__(self) -> str:
-        return str(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()

@@ -8,11 +8,26 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import TYPE_CHECKING
 
-from pymc_heckbvs.arrays import Mask
+from pymc_heckbvs.arrays import Mask, Seed
+from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.names import find_terms
-from pymc_heckbvs.errors import ScoringError, SearchWarning
+from pymc_heckbvs.errors import (
+    InputError,
+    SamplingWarning,
+    ScoringError,
+    SearchWarning,
+    require_choice,
+    require_count,
+)
+from pymc_heckbvs.evidence import Problem, lay_out
+from pymc_heckbvs.evidence.collinearity import describe_collinearity
+from pymc_heckbvs.priors import Priors
+from pymc_heckbvs.seeds import generator
 
 if TYPE_CHECKING:
+    import pymc as pm
+    import xarray as xr
+
     from pymc_heckbvs.model import HeckmanBVS
 
 
@@ -39,15 +54,95 @@ class Submodel:
         `method` is "integrated" or "laplace", as in `HeckmanBVS.search`. A model with
         collinear columns gives minus infinity.
         """
-        mask = find_terms({"outcome": self.outcome, "selection": self.selection}, self.model.terms)
         evidence = self.model._evidence(method)
-        value = evidence.log_marginal(mask)
+        value = evidence.log_marginal(self._mask)
         if evidence.rough:
             doubt = "The posterior is far from normal, so this value may be off by 1 or more."
             warnings.warn(doubt, SearchWarning, stacklevel=2)
         if math.isnan(value):
             raise ScoringError(f"The {method} marginal likelihood of {self!r} did not converge.")
         return value
+
+    def to_pymc(self, prior: str = "weak") -> pm.Model:
+        """Return this model in PyMC, with the variables and priors that `sample` describes.
+
+        Unlike `sample`, `pymc.sample` may stick in a minor mode of ρ, and under the MOM
+        prior it keeps the signs that it starts with.
+        """
+        from pymc_heckbvs.sampling.pymc_model import build
+
+        design, priors, _ = self._set_up(prior)
+        return build(design, priors)
+
+    def sample(
+        self,
+        draws: int = 1000,
+        *,
+        prior: str = "weak",
+        tune: int = 200,
+        chains: int = 4,
+        cores: int | None = None,
+        target_accept: float = 0.8,
+        log_likelihood: bool = True,
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> xr.DataTree:
+        """Draw from the posterior by NUTS, across all modes of ρ and all signs.
+
+        The posterior group has `beta` (outcome), `alpha` (selection), `sigma` and `rho` in
+        the user's units, and the standardised coefficients `std_*` that the priors are on.
+
+        Parameters
+        ----------
+        draws
+            For each chain. If R-hat is not under 1.01 with 100 effective draws a chain,
+            they are thinned from longer chains; if that fails too, a `SamplingWarning`
+            says so.
+        prior
+            "weak" for section 7.2 of Iqbal, Ogundimu and Rubio (2025): N(0, 1) on log τ
+            and atanh ρ, and N(0, 10²) on the standardised coefficients. "search" for the
+            priors of the search, of which the MOM prior shrinks large effects hard.
+        tune, chains, target_accept
+            As in `pymc.sample`.
+        cores
+            The most threads to use; all cores by default. It never changes the result.
+        log_likelihood
+            Whether to add each row's log-likelihood, which `compare` needs.
+        random_seed
+            Makes the draws repeatable.
+        progressbar
+            Whether to show progress, in a terminal or a notebook.
+        """
+        from pymc_heckbvs.sampling.datatree import require_room_for_log_likelihood, to_datatree
+        from pymc_heckbvs.sampling.nuts import Options, Sampler
+
+        require_count("draws", draws)
+        options, rng = (
+            Options(tune, chains, cores, target_accept, progressbar),
+            generator(random_seed),
+        )
+        if log_likelihood:
+            require_room_for_log_likelihood(chains * draws, self.model.n_rows)
+        design, _, problem = self._set_up(prior)
+        kept, shortfall = Sampler(problem, options).run_until_converged(draws, rng)
+        if shortfall:
+            warnings.warn(f"NUTS has not converged: {shortfall}.", SamplingWarning, stacklevel=2)
+        return to_datatree(design, problem, kept, log_likelihood)
+
+    @property
+    def _mask(self) -> Mask:
+        return find_terms({"outcome": self.outcome, "selection": self.selection}, self.model.terms)
+
+    def _set_up(self, prior: str) -> tuple[Design, Priors, Problem]:
+        """Return the data and the priors of this model alone."""
+        require_choice("prior", prior, ("weak", "search"))
+        design = self.model._design.only(self._mask)
+        priors = self.model.priors if prior == "search" else self.model.priors.weakened()
+        problem = lay_out(design, priors)
+        if problem.prior.has_collinear_columns:
+            causes = describe_collinearity(problem.prior, [term.key for term in design.terms])
+            raise InputError(" ".join(["This model cannot be fitted.", *causes]))
+        return design, priors, problem
 
     def __repr__(self) -> str:
         return f"Submodel(outcome={self.outcome!r}, selection={self.selection!r})"

@@ -1,19 +1,18 @@
-"""A search's findings in words and small tables, as plain text or HTML."""
+"""A search's findings in words and small tables."""
 
 from __future__ import annotations
 
-import html
-import textwrap
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from pymc_heckbvs.display import Summary, Table
 from pymc_heckbvs.search import Diagnostics
 
 if TYPE_CHECKING:
-    from pymc_heckbvs.result import SearchResult
+    from collections.abc import Mapping, Sequence
 
-_WIDTH = 96
+    from pymc_heckbvs.result import SearchResult
+    from pymc_heckbvs.submodel import Submodel
+
 _MOST_TERMS_SHOWN = 60
 _MARGINALS = {
     "integrated": "integrated over all modes",
@@ -21,48 +20,16 @@ _MARGINALS = {
 }
 
 
-class Table(NamedTuple):
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    alignment: str  # "<" or ">" for each column
-
-
-@dataclass(frozen=True, repr=False)
-class Summary:
-    warnings: Sequence[str]
-    facts: Mapping[str, str]
-    tables: Sequence[Table]
-    notes: Sequence[str]
-
-    def __repr__(self) -> str:
-        blocks = [
-            [textwrap.fill(f"WARNING: {warning}", _WIDTH) for warning in self.warnings],
-            labelled(self.facts),
-            *map(_text_table, self.tables),
-            [textwrap.fill(note, _WIDTH) for note in self.notes],
-        ]
-        return "\n\n".join("\n".join(block) for block in blocks if block)
-
-    def _repr_html_(self) -> str:
-        warnings = [
-            f"<p><strong>Warning: {html.escape(warning)}</strong></p>" for warning in self.warnings
-        ]
-        tables = [Table("", (), list(self.facts.items()), "<<"), *self.tables]
-        notes = [f"<p>{html.escape(note)}</p>" for note in self.notes]
-        # The classes keep notebooks from reading dollar signs in names as mathematics.
-        body = "\n".join([*warnings, *map(_html_table, tables), *notes])
-        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
-
-
 def summarise(result: SearchResult) -> Summary:
-    facts = result.model.describe() | {
+    tables = [_inclusion_table(result), _model_table(result)]
+    return Summary(result.warnings, facts_of(result), tables, result.model.notes)
+
+
+def facts_of(result: SearchResult) -> dict[str, str]:
+    return result.model.describe() | {
         "Marginal likelihood": _MARGINALS[result.marginal],
         "Search": _describe_search(result.diagnostics),
     }
-    return Summary(
-        result.warnings, facts, [_inclusion_table(result), _model_table(result)], result.model.notes
-    )
 
 
 def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:
@@ -142,22 +109,11 @@ def _inclusion_table(result: SearchResult) -> Table:
 
 
 def _model_table(result: SearchResult) -> Table:
-    median, rows = result.median_model, []
-    for model in result.top_models(5).to_dict("records"):
-        changes = []
-        for equation in ("outcome", "selection"):
-            own, usual = model[equation], getattr(median, equation)
-            marked = [f"+{term}" for term in own if term not in usual] + [
-                f"-{term}" for term in usual if term not in own
-            ]
-            changes += [f"{equation} {' '.join(marked)}"] if marked else []
-        rows.append(
-            (
-                f"{model['probability']:.3f}",
-                f"{model['log_marginal']:.2f}",
-                "; ".join(changes) or "none",
-            )
-        )
+    median = result.median_model
+    rows = [
+        (f"{model['probability']:.3f}", f"{model['log_marginal']:.2f}", changes(model, median))
+        for model in result.top_models(5).to_dict("records")
+    ]
     return Table(
         "Most probable models",
         ("probability", "log marginal", "change from the median model"),
@@ -166,36 +122,13 @@ def _model_table(result: SearchResult) -> Table:
     )
 
 
-def labelled(facts: Mapping[str, str]) -> list[str]:
-    indent = max(map(len, facts)) + 2
-    return [
-        textwrap.fill(
-            text,
-            _WIDTH,
-            initial_indent=label.ljust(indent),
-            subsequent_indent=" " * indent,
-            break_on_hyphens=False,
-        )
-        for label, text in facts.items()
-    ]
-
-
-def _text_table(table: Table) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
-    lines = [table.header, ["-" * width for width in widths], *table.rows]
-    formats = [f"{side}{width}" for side, width in zip(table.alignment, widths, strict=True)]
-    return [table.title, *("   ".join(map(format, line, formats)).rstrip() for line in lines)]
-
-
-def _html_table(table: Table) -> str:
-    def row(tag: str, cells: Sequence[str]) -> str:
-        sides = ["left" if side == "<" else "right" for side in table.alignment]
-        marked = (
-            f'<{tag} style="text-align: {side}">{html.escape(cell)}</{tag}>'
-            for cell, side in zip(cells, sides, strict=False)
-        )
-        return f"<tr>{''.join(marked)}</tr>"
-
-    head, body = row("th", table.header), "".join(row("td", cells) for cells in table.rows)
-    title = f"<h4>{html.escape(table.title)}</h4>"
-    return f"{title}<table><thead>{head}</thead><tbody>{body}</tbody></table>"
+def changes(terms: Mapping[str, Sequence[str]], base: Submodel) -> str:
+    """Describe a model, given as each equation's terms, by how it differs from `base`."""
+    parts = []
+    for equation in ("outcome", "selection"):
+        own, usual = terms[equation], getattr(base, equation)
+        marked = [f"+{term}" for term in own if term not in usual] + [
+            f"-{term}" for term in usual if term not in own
+        ]
+        parts += [f"{equation} {' '.join(marked)}"] if marked else []
+    return "; ".join(parts) or "none"

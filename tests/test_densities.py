@@ -16,6 +16,12 @@ from pymc_heckbvs.compiled.lanes import WIDTH, as_lanes
 from pymc_heckbvs.compiled.special import log_cdf_and_mills
 from pymc_heckbvs.evidence.moments import mean_of_squares
 from pymc_heckbvs.families import normal
+from pymc_heckbvs.priors.nuisance import (
+    BetaCorrelation,
+    GammaScale,
+    LogNormalScale,
+    NormalCorrelation,
+)
 
 _selected = with_derivatives("families.normal.selected", variables=3)
 _nuisance = with_derivatives("priors.densities.nuisance", variables=2)
@@ -37,8 +43,8 @@ def selected(point, uncertainty):
 
 
 @numba.njit
-def nuisance(tau, z, shape, rate, a, b):
-    return _nuisance(tau, z, shape, rate, a, b)[0]
+def nuisance(tau, z, hyperparameters):
+    return _nuisance(tau, z, *hyperparameters)[0]
 
 
 @numba.njit
@@ -108,14 +114,18 @@ def test_graphs_run_in_pytensor_and_their_probabilities_sum_to_one():
     assert seen + np.exp(evaluate(0.3, 0.0)[1]) == pytest.approx(1)
 
 
-def test_nuisance_prior_is_gamma_times_beta():
+def test_nuisance_priors_match_scipy():
     tau, z = 1.7, -0.6
-    expected = stats.gamma.logpdf(tau, 2.5, scale=1 / 3) + stats.beta.logpdf(
-        (np.tanh(z) + 1) / 2, 2, 0.7
-    )
-    constant = 2.5 * np.log(3) - special.gammaln(2.5) - special.betaln(2, 0.7)
-    jacobian = np.log(0.5 / np.cosh(z) ** 2)
-    assert nuisance(tau, z, 2.5, 3.0, 2.0, 0.7) + constant == pytest.approx(expected + jacobian)
+
+    def ours(scale, rho):
+        constant = scale.log_constant + rho.log_constant
+        return nuisance(tau, z, scale.hyperparameters + rho.hyperparameters) + constant
+
+    gamma = stats.gamma.logpdf(tau, 2.5, scale=1 / 3)
+    beta = stats.beta.logpdf((np.tanh(z) + 1) / 2, 2, 0.7) + np.log(0.5 / np.cosh(z) ** 2)
+    assert ours(GammaScale(2.5, 3.0), BetaCorrelation(2.0, 0.7)) == pytest.approx(gamma + beta)
+    weak = stats.lognorm.logpdf(tau, 1) + stats.norm.logpdf(z)
+    assert ours(LogNormalScale(), NormalCorrelation()) == pytest.approx(weak)
 
 
 @given(st.integers(1, 4), st.integers(0, 1000))

@@ -5,12 +5,22 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from pymc_heckbvs import __version__
 from pymc_heckbvs.errors import InputError, ScoringError
 
-BAD_INPUT, NOT_CONVERGED, INTERRUPTED = 2, 3, 130
+BAD_INPUT, NOT_CONVERGED, CONTRADICTED, INTERRUPTED = 2, 3, 4, 130
+
+_EXIT_STATUSES = {
+    "converged": 0,
+    "confirmed": 0,
+    "budget spent": NOT_CONVERGED,
+    "inconclusive": NOT_CONVERGED,
+    "contradicted": CONTRADICTED,
+    "interrupted": INTERRUPTED,
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,7 +53,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as with `| head`; keep Python from flushing again at exit
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
-    return {"converged": 0, "budget spent": NOT_CONVERGED, "interrupted": INTERRUPTED}[status]
+    return _EXIT_STATUSES[status]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -54,18 +64,18 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"heckbvs {__version__}")
     jobs = parser.add_subparsers(dest="job", required=True)
 
-    select = jobs.add_parser(
-        "select", help="find which variables drive the outcome and which drive selection"
+    select, audit, sensitivity = (
+        jobs.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
+        for name, purpose in (
+            ("select", "find which variables drive the outcome and which drive selection"),
+            ("audit", "search, then check the best models' scores by bridge sampling"),
+            ("sensitivity", "search, then search again under other priors"),
+        )
     )
-    select.add_argument(
-        "file", metavar="FILE", help="a comma-separated UTF-8 file with a header row"
-    )
-    select.add_argument(
-        "--outcome", required=True, metavar="FORMULA", help="such as 'wage ~ educ + exper'"
-    )
-    select.add_argument(
-        "--selection", required=True, metavar="FORMULA", help="such as 'works ~ educ + kids'"
-    )
+    for job in (select, audit, sensitivity):
+        _add_input(job)
+    _add_audit_options(audit)
+    _add_sensitivity_options(sensitivity)
 
     demo = jobs.add_parser("demo", help="run a search on example data")
     demo.add_argument(
@@ -75,10 +85,43 @@ def _parser() -> argparse.ArgumentParser:
         choices=["simulated", "rand", "mroz"],
         help="default: simulated; the others need the 'datasets' extra",
     )
-    for job in (select, demo):
+    for job in (select, audit, sensitivity, demo):
         _add_model_options(job)
         _add_search_options(job)
     return parser
+
+
+def _add_input(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE", help="a comma-separated UTF-8 file with a header row")
+    add("--outcome", required=True, metavar="FORMULA", help="such as 'wage ~ educ + exper'")
+    add("--selection", required=True, metavar="FORMULA", help="such as 'works ~ educ + kids'")
+
+
+def _add_audit_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("audit").add_argument
+    add("--models", type=int, default=10, metavar="N", help="how many to check (10)")
+    add("--max-error", type=float, default=0.1, metavar="E", help="in a log marginal (0.1)")
+    add("--plot", type=Path, metavar="PATH", help="save the plot as .png, .pdf or .svg")
+
+
+def _add_sensitivity_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("sensitivity").add_argument
+    add(
+        "--epsilons",
+        type=float,
+        nargs="*",
+        default=[0.05, 0.04, 0.02],
+        metavar="P",
+        help="of the MOM prior (0.05 0.04 0.02)",
+    )
+    add(
+        "--priors",
+        nargs="*",
+        default=["g"],
+        metavar="NAME",
+        help="any choices of --prior, --model-prior or --scale-prior (g)",
+    )
 
 
 def _add_model_options(parser: argparse.ArgumentParser) -> None:

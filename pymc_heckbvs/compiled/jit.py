@@ -73,7 +73,8 @@ def implements(stub: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
 
 
 @functools.cache
-def _fingerprint() -> str:
+def fingerprint() -> str:
+    """Identify the source of all compiled code."""
     digest = hashlib.sha256(metadata.version("pytensor").encode())
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(path.read_bytes())
@@ -93,7 +94,7 @@ def _announce_compilation() -> None:
 class _FingerprintedFiles(CompileResultCacheImpl):
     # Numba watches one source file; the code also depends on its callees and on the graphs.
     def get_filename_base(self, fullname: str, abiflags: str) -> str:
-        return str(super().get_filename_base(f"{fullname}-{_fingerprint()}", abiflags))
+        return str(super().get_filename_base(f"{fullname}-{fingerprint()}", abiflags))
 
 
 class _PackageCache(FunctionCache):

@@ -10,11 +10,10 @@ from formulaic import SimpleFormula
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import formulas
+from pymc_heckbvs.design.coding import Coding
+from pymc_heckbvs.design.orthonormal import Columns, orthonormal
 from pymc_heckbvs.design.table import describe_rows, plain_columns, require_genuine_factor
 from pymc_heckbvs.errors import InputError
-
-_ROUNDING = 1e-13  # a column's spread, relative to its size, below which it is constant
-_SPANNED = 1e-7  # what is left of a column of spread one, below which it adds nothing
 
 
 @dataclass(frozen=True)
@@ -22,13 +21,15 @@ class Term:
     """Columns that enter or leave a model together.
 
     `values` has one row for each column: centred, uncorrelated and with standard
-    deviation one. A term that adds nothing has a single column of zeros.
+    deviation one. A term that adds nothing has a single column of zeros. `recipe` makes
+    the values from the formula's own columns.
     """
 
     equation: str
     name: str
     margins: tuple[str, ...]
     values: Floats
+    recipe: Floats
 
     @property
     def key(self) -> tuple[str, str]:
@@ -39,11 +40,12 @@ class Term:
 class Equation:
     formula: str
     terms: tuple[Term, ...]
+    coding: Coding
 
 
-def build_terms(
-    equation: str, formula: SimpleFormula, table: pd.DataFrame, rows: Mask
-) -> tuple[Term, ...]:
+def build_equation(
+    equation: str, text: str, formula: SimpleFormula, table: pd.DataFrame, rows: Mask
+) -> Equation:
     """Code and standardise the formula's terms on `rows` alone."""
     if not any(term.degree == 0 for term in formula):
         raise InputError(
@@ -72,35 +74,11 @@ def build_terms(
             for s in itertools.combinations(term.factors, k)
         )
         margins = [built[subset] for subset in subsets if subset in built]
-        values = orthonormal(values, [margin.values for margin in margins])
-        built[frozenset(term.factors)] = Term(
-            equation, name, tuple(margin.name for margin in margins), values
+        own = np.eye(len(values), raw.shape[1], slices[term].start)
+        columns = orthonormal(
+            Columns(values, own), [Columns(margin.values, margin.recipe) for margin in margins]
         )
-    return tuple(built.values())
-
-
-def standardised(values: Floats) -> Floats:
-    """Centre and scale each row of `values`, and drop those that are constant."""
-    size = np.abs(values).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
-    centred = values / size
-    centred -= centred.mean(axis=1, keepdims=True)
-    spread = np.sqrt(np.einsum("ij,ij->i", centred, centred) / max(values.shape[1] - 1, 1))
-    varies = spread > _ROUNDING
-    return centred[varies] / spread[varies, None]
-
-
-def orthonormal(values: Floats, margins: list[Floats]) -> Floats:
-    """Return an orthonormal basis of what `values` add to the intercept and their margins.
-
-    It depends neither on a factor's reference level nor on any column's units or
-    origin, up to a rotation that the priors ignore.
-    """
-    rows = values.shape[1]
-    values = standardised(values)
-    if margins and len(values):
-        basis = np.vstack(margins)
-        values = values - np.linalg.lstsq(basis.T, values.T, rcond=_SPANNED)[0].T @ basis
-    if len(values) > 1 or (margins and len(values)):
-        _, lengths, directions = np.linalg.svd(values, full_matrices=False)
-        values = directions[lengths > _SPANNED * np.sqrt(rows)] * np.sqrt(rows - 1)
-    return values if len(values) else np.zeros((1, rows))
+        built[frozenset(term.factors)] = Term(
+            equation, name, tuple(margin.name for margin in margins), *columns
+        )
+    return Equation(text.strip(), tuple(built.values()), Coding(matrix.model_spec, part.dtypes))

@@ -1,13 +1,15 @@
 """The two equations of a Heckman model, each built on its own rows."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import formulas
-from pymc_heckbvs.design.equation import Equation, Term, build_terms
+from pymc_heckbvs.design.equation import Equation, Term, build_equation
 from pymc_heckbvs.design.response import Response, observed_outcomes, selected_rows
 from pymc_heckbvs.design.table import as_table
 from pymc_heckbvs.errors import InputError
@@ -21,7 +23,22 @@ class Design:
     selection: Equation
     selected: Mask
     y: Floats
-    y_scale: float
+    unselected_covariates: pd.DataFrame  # the outcome's; only predictive draws look at them
+
+    @property
+    def y_mean(self) -> float:
+        return float(self.y.mean())
+
+    @property
+    def y_scale(self) -> float:
+        return float(self.y.std(ddof=1))
+
+    @property
+    def y_by_row(self) -> Floats:
+        """The outcome on all rows, NaN on the unselected."""
+        y = np.full(self.n_rows, np.nan)
+        y[self.selected] = self.y
+        return y
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -34,6 +51,15 @@ class Design:
     @property
     def n_selected(self) -> int:
         return len(self.y)
+
+    def only(self, model: Mask) -> "Design":
+        """Keep just this model's terms."""
+        kept = {term.key for term, included in zip(self.terms, model, strict=True) if included}
+        outcome, selection = (
+            dataclasses.replace(equation, terms=tuple(t for t in equation.terms if t.key in kept))
+            for equation in (self.outcome, self.selection)
+        )
+        return dataclasses.replace(self, outcome=outcome, selection=selection)
 
 
 def build_design(outcome: str, selection: str, data: Any) -> Design:
@@ -56,16 +82,16 @@ def build_design(outcome: str, selection: str, data: Any) -> Design:
             raise InputError(
                 f"{column!r} is on the left of a formula, so it cannot be a {name} covariate."
             )
-        return Equation(text.strip(), build_terms(name, parsed, table, rows))
+        return build_equation(name, text, parsed, table, rows)
 
     responses = {response.name, indicator.name if indicator else response.name}
-    y_scale = float(y.std(ddof=1))
+    outcome_equation = equation("outcome", outcome, outcome_sides.right, selected, {response.name})
     return Design(
-        outcome=equation("outcome", outcome, outcome_sides.right, selected, {response.name}),
+        outcome=outcome_equation,
         selection=equation(
             "selection", selection, selection_sides.right, np.ones_like(selected), responses
         ),
         selected=selected,
-        y=(y - y.mean()) / y_scale,
-        y_scale=y_scale,
+        y=y.copy(),
+        unselected_covariates=table.loc[~selected, outcome_equation.coding.dtypes.index].copy(),
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.compiled.derivatives import with_derivatives
-from pymc_heckbvs.compiled.jit import allocating, kernel
+from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
 from pymc_heckbvs.evidence.expansion import Fit
 from pymc_heckbvs.evidence.gaussian import add_outer, entry
 
@@ -21,6 +21,15 @@ _ONE_SIDED = 4.0  # squared t statistic above which the far side of zero has lit
 _UNCOUPLED = 0.002  # share of a coefficient's mean square that another must explain to matter
 
 moment_factor = with_derivatives("priors.densities.moment_factor", variables=1)
+
+
+@inlined
+def mean_square_of(point: Any, start: int, stop: int) -> Any:
+    """Return the mean square of one term's coefficients, which may be floats or lanes."""
+    total = 0.0
+    for i in range(start, stop):
+        total += point[i] * point[i]
+    return total / (stop - start)
 
 
 @kernel

@@ -10,7 +10,7 @@ from pymc_heckbvs.compiled.lanes import WIDTH, LaneArray, Lanes, as_lanes, broad
 from pymc_heckbvs.evidence.conditional import move
 from pymc_heckbvs.evidence.expansion import TAYLOR, Fit, expand, jacobian, new_fit, nuisance_prior
 from pymc_heckbvs.evidence.gaussian import symmetric
-from pymc_heckbvs.evidence.moments import moment_factor
+from pymc_heckbvs.evidence.moments import mean_square_of, moment_factor
 from pymc_heckbvs.evidence.problem import Problem, only_rows
 from pymc_heckbvs.evidence.sites import taylor_site
 from pymc_heckbvs.evidence.slices import Slice
@@ -78,10 +78,8 @@ def _log_prior(problem: Problem, fit: Fit, point: LaneArray, z: float) -> Lanes:
         for j in range(len(point)):
             total -= 0.5 * problem.prior.precision[columns[i], columns[j]] * point[i] * point[j]
     for k in range(len(fit.factors)):
-        start, stop, mean_square = fit.factors[k, 0], fit.factors[k, 1], broadcast(0.0)
-        for i in range(start, stop):
-            mean_square += point[i] * point[i] / (stop - start)
-        total += moment_factor(mean_square, fit.dispersion[start])[0]
+        start, stop = fit.factors[k, 0], fit.factors[k, 1]
+        total += moment_factor(mean_square_of(point, start, stop), fit.dispersion[start])[0]
     return total
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
-from pymc_heckbvs.arrays import Floats, Indices
+from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior
@@ -28,7 +28,7 @@ class Problem(NamedTuple):
     n_selected: float
     outcome_start: int
     prior: ColumnPrior
-    nuisance_prior: tuple[float, float, float, float]
+    nuisance_prior: tuple[float, ...]  # the hyperparameters of `priors.densities.nuisance`
     log_constant: float
 
 
@@ -48,12 +48,7 @@ def lay_out(design: Design, priors: Priors) -> Problem:
         n_selected=float(design.n_selected),
         outcome_start=outcome_start,
         prior=_column_prior(columns.reshape(len(term), -1), term, outcome_start, design, priors),
-        nuisance_prior=(
-            float(priors.scale.shape),
-            float(priors.scale.rate),
-            float(priors.rho.a),
-            float(priors.rho.b),
-        ),
+        nuisance_prior=tuple(map(float, priors.scale.hyperparameters + priors.rho.hyperparameters)),
         log_constant=log_constant,
     )
 
@@ -67,6 +62,12 @@ def only_rows(problem: Problem, rows: Indices) -> Problem:
     )
     seen[:], unseen[:] = flat[:, rows[is_selected]], flat[:, rows[~is_selected]]
     return problem._replace(columns=columns, selected_lanes=_lanes_for(seen.shape[1]))
+
+
+def padded_positions(selected: Mask) -> Indices:
+    """Return where each row of the table lies in a flattened column."""
+    first_unselected = _lanes_for(int(selected.sum())) * WIDTH
+    return np.where(selected, selected.cumsum(), first_unselected + (~selected).cumsum()) - 1
 
 
 def _lanes_for(rows: int) -> int:
@@ -113,7 +114,7 @@ def _columns(design: Design) -> Floats:
         seen[j], unseen[j] = column[selected], column[unselected]
     for j, column in enumerate(outcome, start=len(selection)):
         seen[j] = -column
-    seen[-1] = design.y
+    seen[-1] = (design.y - design.y_mean) / design.y_scale
     return columns
 
 

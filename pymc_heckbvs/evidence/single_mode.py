@@ -15,7 +15,7 @@ from pymc_heckbvs.compiled.lanes import as_lanes, broadcast, lane_sum
 from pymc_heckbvs.evidence.conditional import laplace_node
 from pymc_heckbvs.evidence.expansion import TAYLOR, Fit, expand, jacobian, new_fit
 from pymc_heckbvs.evidence.gaussian import copy_block, invert, multiply
-from pymc_heckbvs.evidence.moments import moment_factor
+from pymc_heckbvs.evidence.moments import mean_square_of, moment_factor
 from pymc_heckbvs.evidence.problem import Problem
 
 _NEAR_ZERO = 0.01  # where a coefficient new to a carried start begins
@@ -37,9 +37,7 @@ def _log_posterior(problem: Problem, fit: Fit, point: Floats) -> float:
     terms = fit.factors
     for k in range(len(terms)):
         start, stop = terms[k, 0], terms[k, 1]
-        mean_square, scale = 0.0, 2.0 / (stop - start)
-        for i in range(start, stop):
-            mean_square += point[i] ** 2 / (stop - start)
+        mean_square, scale = mean_square_of(point, start, stop), 2.0 / (stop - start)
         factor, (slope,), ((bend,),) = moment_factor(mean_square, fit.dispersion[start])
         value += factor
         for i in range(start, stop):

@@ -1,10 +1,18 @@
 """Priors on the coefficients, on the scale and correlation, and on the models."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from pymc_heckbvs.priors.coefficients import CoefficientPrior, GPrior, MOMPrior
+from pymc_heckbvs.priors.coefficients import CoefficientPrior, GPrior, MOMPrior, VaguePrior
 from pymc_heckbvs.priors.models import BetaBinomial, ModelPrior, TermProbabilities, UniformModels
-from pymc_heckbvs.priors.nuisance import BetaCorrelation, GammaScale, ReferenceScale, ScalePrior
+from pymc_heckbvs.priors.nuisance import (
+    BetaCorrelation,
+    CorrelationPrior,
+    GammaScale,
+    LogNormalScale,
+    NormalCorrelation,
+    ReferenceScale,
+    ScalePrior,
+)
 
 __all__ = [
     "BetaBinomial",
@@ -26,5 +34,11 @@ __all__ = [
 class Priors:
     coefficients: CoefficientPrior
     scale: ScalePrior
-    rho: BetaCorrelation
+    rho: CorrelationPrior
     models: ModelPrior
+
+    def weakened(self) -> "Priors":
+        """Return the estimation priors of section 7.2 of Iqbal, Ogundimu and Rubio (2025)."""
+        return replace(
+            self, coefficients=VaguePrior(), scale=LogNormalScale(), rho=NormalCorrelation()
+        )

@@ -70,11 +70,22 @@ class GPrior:
         require_between("g_outcome", self.g_outcome)
         require_between("g_selection", self.g_selection)
 
+    def g(self, equation: str) -> float:
+        return self.g_outcome if equation == "outcome" else self.g_selection
+
     def precision(self, equation: str, mean_products: Floats) -> Floats:
-        return mean_products / (self.g_outcome if equation == "outcome" else self.g_selection)
+        return mean_products / self.g(equation)
 
     def __str__(self) -> str:
         return f"g-prior, g = {self.g_outcome:g} (outcome) and {self.g_selection:g} (selection)"
 
 
-type CoefficientPrior = MOMPrior | GPrior
+@dataclass(frozen=True)
+class VaguePrior:
+    """The intercepts' prior for every coefficient. It is for estimation, not selection."""
+
+    def precision(self, equation: str, mean_products: Floats) -> Floats:
+        return np.eye(len(mean_products)) / INTERCEPT_SD**2
+
+
+type CoefficientPrior = MOMPrior | GPrior | VaguePrior

@@ -1,7 +1,5 @@
 """The log densities of the priors that are not normal, as PyTensor graphs."""
 
-import math
-
 import pytensor.tensor as pt
 
 from pymc_heckbvs.arrays import Graph
@@ -12,8 +10,22 @@ def moment_factor(mean_square: Graph, dispersion: Graph) -> Graph:
     return pt.log(mean_square / dispersion)
 
 
-def nuisance(tau: Graph, z: Graph, shape: Graph, rate: Graph, a: Graph, b: Graph) -> Graph:
-    """τ ~ Gamma and (tanh z + 1)/2 ~ Beta, without the Gamma and Beta functions."""
-    scale = (shape - 1) * pt.log(tau) - rate * tau
-    correlation = math.log(2) - a * pt.log(1 + pt.exp(-2 * z)) - b * pt.log(1 + pt.exp(2 * z))
-    return scale + correlation
+def nuisance(
+    tau: Graph,
+    z: Graph,
+    shape: Graph,
+    rate: Graph,
+    log_tau_precision: Graph,
+    a: Graph,
+    b: Graph,
+    z_precision: Graph,
+) -> Graph:
+    """The density of τ and z, without its constant.
+
+    For τ it is a Gamma times a log-normal; for z, a Beta on (tanh z + 1)/2 times a normal.
+    Each prior is one part of its product, and has zeros for the other part.
+    """
+    log_tau = pt.log(tau)
+    scale = (shape - 1) * log_tau - rate * tau - 0.5 * log_tau_precision * log_tau * log_tau
+    beta = -a * pt.log(1 + pt.exp(-2 * z)) - b * pt.log(1 + pt.exp(2 * z))
+    return scale + beta - 0.5 * z_precision * z * z

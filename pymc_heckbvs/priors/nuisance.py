@@ -1,4 +1,7 @@
-"""Priors on the parameters that every model has: τ = 1/σ and ρ."""
+"""Priors on the parameters that every model has: τ = 1/σ and ρ.
+
+Each gives its `hyperparameters` in `densities.nuisance`, and the constant left out there.
+"""
 
 import math
 from dataclasses import dataclass
@@ -21,6 +24,10 @@ class GammaScale:
         require_between("rate", self.rate)
 
     @property
+    def hyperparameters(self) -> tuple[float, ...]:
+        return self.shape, self.rate, 0.0
+
+    @property
     def log_constant(self) -> float:
         return self.shape * math.log(self.rate) - math.lgamma(self.shape)
 
@@ -32,8 +39,7 @@ class GammaScale:
 class ReferenceScale:
     """The improper prior 1/σ: the Gamma density with no shape, rate or constant."""
 
-    shape: ClassVar[float] = 0.0
-    rate: ClassVar[float] = 0.0
+    hyperparameters: ClassVar[tuple[float, ...]] = 0.0, 0.0, 0.0
     log_constant: ClassVar[float] = 0.0
 
     def require_proper_posterior(self, n_selected: int, outcome_columns: int) -> None:
@@ -50,7 +56,15 @@ class ReferenceScale:
         return "p(sigma) proportional to 1/sigma"
 
 
-type ScalePrior = GammaScale | ReferenceScale
+@dataclass(frozen=True)
+class LogNormalScale:
+    """log τ ~ N(0, 1)."""
+
+    hyperparameters: ClassVar[tuple[float, ...]] = 0.0, 0.0, 1.0
+    log_constant: ClassVar[float] = -math.log(2 * math.pi) / 2
+
+
+type ScalePrior = GammaScale | ReferenceScale | LogNormalScale
 
 
 @dataclass(frozen=True)
@@ -65,8 +79,23 @@ class BetaCorrelation:
         require_between("b", self.b)
 
     @property
+    def hyperparameters(self) -> tuple[float, ...]:
+        return self.a, self.b, 0.0
+
+    @property
     def log_constant(self) -> float:
-        return -float(special.betaln(self.a, self.b))
+        return math.log(2) - float(special.betaln(self.a, self.b))
 
     def __str__(self) -> str:
         return f"(rho + 1)/2 ~ Beta({self.a:g}, {self.b:g})"
+
+
+@dataclass(frozen=True)
+class NormalCorrelation:
+    """atanh ρ ~ N(0, 1)."""
+
+    hyperparameters: ClassVar[tuple[float, ...]] = 0.0, 0.0, 1.0
+    log_constant: ClassVar[float] = -math.log(2 * math.pi) / 2
+
+
+type CorrelationPrior = BetaCorrelation | NormalCorrelation

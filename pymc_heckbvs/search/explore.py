@@ -21,6 +21,7 @@ from pymc_heckbvs.search.sampler import FEWEST_SWEEPS, MAX_RHAT, Goal, Sampler
 from pymc_heckbvs.search.scores import Evidence, Scores
 from pymc_heckbvs.search.space import ModelSpace
 from pymc_heckbvs.search.workers import Workers
+from pymc_heckbvs.seeds import whole_seed
 
 MOST_ENUMERATED = 2**20
 
@@ -57,7 +58,7 @@ def explore(
     space: ModelSpace, evidence: Evidence, settings: Settings, worth_enumerating: int
 ) -> ModelPosterior:
     """Search the space. Left to choose, enumerate if it has at most `worth_enumerating` models."""
-    seed = _whole_seed(settings.random_seed)
+    seed = whole_seed(settings.random_seed)
     everything = _models_to_enumerate(space, settings, worth_enumerating)
     interrupted = False
     with Workers(settings.cores, settings.progressbar) as workers:
@@ -115,13 +116,6 @@ def explore(
         np.frombuffer(b"".join(failed), dtype=bool).reshape(len(failed), len(space.forced)),
         diagnostics,
     )
-
-
-def _whole_seed(seed: Seed) -> int:
-    if seed is None or isinstance(seed, np.random.Generator | np.random.SeedSequence):
-        return int(np.random.default_rng(seed).integers(2**32))
-    require_count("random_seed", seed, least=0)
-    return int(seed)
 
 
 def _models_to_enumerate(

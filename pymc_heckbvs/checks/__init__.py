@@ -1,0 +1,1 @@
+"""Checks on a search and its models: bridge sampling, audits, LOO and sensitivity."""

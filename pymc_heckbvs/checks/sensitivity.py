@@ -1,0 +1,121 @@
+"""How a search's findings change with the priors."""
+
+from __future__ import annotations
+
+import dataclasses
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from pymc_heckbvs.display import Summarised, Summary, Table
+from pymc_heckbvs.errors import SearchWarning
+from pymc_heckbvs.priors import GPrior, MOMPrior, Priors
+from pymc_heckbvs.priors.names import replace_one
+from pymc_heckbvs.search import Settings
+from pymc_heckbvs.submodel import Submodel
+from pymc_heckbvs.summary import changes, facts_of
+
+if TYPE_CHECKING:
+    from pymc_heckbvs.result import SearchResult
+
+_MOST_TERMS_SHOWN = 60
+
+
+def vary(result: SearchResult, epsilons: object, others: object, settings: Settings) -> Sensitivity:
+    variants = _variants(result.model.priors, _listed(epsilons), _listed(others))
+    first, *rest = variants
+    models = {label: result.model._with_priors(variants[label]) for label in rest}
+    results = {first: result}
+    for label, model in models.items():
+        results[label] = model._search(result.marginal, settings)
+        if results[label].diagnostics.status == "interrupted":
+            break
+    sensitivity = Sensitivity(results)
+    for problem in sensitivity.warnings:
+        warnings.warn(problem, SearchWarning, stacklevel=3)
+    return sensitivity
+
+
+def _listed(values: object) -> list[Any]:
+    is_many = isinstance(values, Iterable) and not isinstance(values, str)
+    return list(values) if is_many else [values]  # type: ignore[call-overload]
+
+
+def _variants(base: Priors, epsilons: list[float], others: list[object]) -> dict[str, Priors]:
+    """Return the distinct priors by label, the search's own first."""
+    mom = base.coefficients if isinstance(base.coefficients, MOMPrior) else MOMPrior()
+
+    def label(prior: object) -> str:
+        if isinstance(prior, MOMPrior) and prior == dataclasses.replace(mom, epsilon=prior.epsilon):
+            return f"mom, epsilon={prior.epsilon:g}"
+        return "g" if prior == GPrior() else str(prior)
+
+    variants = {label(base.coefficients): base}
+    for value in [*(dataclasses.replace(mom, epsilon=e) for e in epsilons), *others]:
+        priors, prior = replace_one(base, value)
+        if priors not in variants.values():
+            variants[label(prior)] = priors
+    return variants
+
+
+class Sensitivity(Summarised):
+    """Searches that differ in one prior, by label. The first is the original search."""
+
+    def __init__(self, results: Mapping[str, SearchResult]) -> None:
+        self._results = dict(results)
+
+    @property
+    def results(self) -> dict[str, SearchResult]:
+        return dict(self._results)
+
+    @property
+    def inclusion(self) -> pd.DataFrame:
+        """Posterior inclusion probabilities, with a column for each prior."""
+        return self._side_by_side("pip")
+
+    @property
+    def mcse(self) -> pd.DataFrame:
+        """The Monte Carlo standard errors of `inclusion`."""
+        return self._side_by_side("mcse")
+
+    @property
+    def median_models(self) -> dict[str, Submodel]:
+        return {label: result.median_model for label, result in self._results.items()}
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        results = self._results.items()
+        return tuple(f"Under {label}: {text}" for label, one in results for text in one.warnings)
+
+    def _side_by_side(self, column: str) -> pd.DataFrame:
+        table = pd.DataFrame({label: one.inclusion[column] for label, one in self._results.items()})
+        return table.rename_axis(columns="prior")
+
+    def summary(self) -> Summary:
+        """Return the findings as text that also displays as HTML in a notebook."""
+        original, medians = next(iter(self._results.values())), self.median_models
+        rows = [(label, changes(vars(m), original.median_model)) for label, m in medians.items()]
+        models = Table("Median models", ("prior", "change from the first"), rows, "<<")
+        tables = [self._inclusion_table(), models]
+        return Summary(self.warnings, facts_of(original), tables, original.model.notes)
+
+    def _inclusion_table(self) -> Table:
+        pip, medians = self.inclusion, self.median_models
+        highest = pip.max(axis=1)
+        shown = (highest.rank(ascending=False, method="first") <= _MOST_TERMS_SHOWN) | (
+            highest >= 0.1
+        )
+        rows = []
+        for (equation, term), row in pip[shown].iterrows():
+            marks = [" *" * (term in getattr(medians[label], equation)) for label in pip]
+            cells = [f"{value:.3f}{mark}" for value, mark in zip(row, marks, strict=True)]
+            rows.append((equation, term, *cells))
+        if hidden := int((~shown).sum()):
+            rows.append(("", f"{hidden:,} others", *["below 0.1"] * len(medians)))
+        title = (
+            "Posterior inclusion probability (Monte Carlo error at most "
+            f"{self.mcse.to_numpy().max(initial=0):.3f}); * marks the median model"
+        )
+        return Table(title, ("equation", "term", *medians), rows, "<" * (2 + len(medians)))

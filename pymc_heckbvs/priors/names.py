@@ -1,0 +1,45 @@
+"""The priors that users may give, by name or as objects."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from pymc_heckbvs.errors import require_choice
+from pymc_heckbvs.priors.coefficients import GPrior, MOMPrior
+from pymc_heckbvs.priors.models import BetaBinomial, TermProbabilities, UniformModels
+from pymc_heckbvs.priors.nuisance import BetaCorrelation, GammaScale, ReferenceScale
+
+if TYPE_CHECKING:
+    from pymc_heckbvs.priors import Priors
+
+# By the field of `Priors` that they fill.
+_NAMED: dict[str, dict[str, type]] = {
+    "coefficients": {"mom": MOMPrior, "g": GPrior},
+    "models": {"beta-binomial": BetaBinomial, "uniform": UniformModels},
+    "scale": {"gamma": GammaScale, "reference": ReferenceScale},
+    "rho": {"beta": BetaCorrelation},
+}
+_FIELDS = {kind: field for field, named in _NAMED.items() for kind in named.values()} | {
+    TermProbabilities: "models"
+}
+
+
+def resolve(option: str, field: str, value: object) -> Any:
+    """Return the prior for this field that `value` names or is."""
+    if _field_of(value) == field:
+        return value
+    require_choice(option, value, _NAMED[field])
+    return _NAMED[field][str(value)]()
+
+
+def replace_one(priors: "Priors", value: object) -> tuple["Priors", Any]:
+    """Put the prior that `value` names or is in place of the one of its kind. Return both."""
+    if _field_of(value) is None:
+        everything = {name: kind for named in _NAMED.values() for name, kind in named.items()}
+        require_choice("Each of priors", value, everything)
+        value = everything[str(value)]()
+    change: dict[str, Any] = {str(_field_of(value)): value}
+    return replace(priors, **change), value
+
+
+def _field_of(value: object) -> str | None:
+    return next((field for kind, field in _FIELDS.items() if isinstance(value, kind)), None)

@@ -1,0 +1,66 @@
+"""Draws as a DataTree, with the variables of the PyMC model."""
+
+import numpy as np
+import xarray as xr
+
+from pymc_heckbvs.arrays import Floats
+from pymc_heckbvs.design import Design
+from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.evidence.problem import Problem, padded_positions
+from pymc_heckbvs.sampling.density import row_log_likelihoods
+from pymc_heckbvs.sampling.nuts import Draws
+from pymc_heckbvs.sampling.units import Basis, coordinates, outcome_coefficients
+
+MOST_LOG_LIKELIHOODS = 500_000_000
+_BY_DRAW = ("chain", "draw")
+
+
+def require_room_for_log_likelihood(draws: int, rows: int) -> None:
+    if draws * rows > MOST_LOG_LIKELIHOODS:
+        raise InputError(
+            f"The log-likelihood of {rows:,} rows in {draws:,} draws would take "
+            f"{8e-9 * draws * rows:.1f} GB; the limit is {8e-9 * MOST_LOG_LIKELIHOODS:.0f} GB. "
+            "Ask sample() for fewer draws, or for log_likelihood=False."
+        )
+
+
+def to_datatree(
+    design: Design, problem: Problem, draws: Draws, log_likelihood: bool
+) -> xr.DataTree:
+    groups = {
+        "posterior": _posterior(design, problem.outcome_start, draws.points),
+        "sample_stats": draws.statistics,
+        "observed_data": xr.Dataset({"y": ("row", design.y_by_row)}),
+    }
+    if log_likelihood:
+        groups["log_likelihood"] = _log_likelihood(design, problem, draws.points)
+    chains, count, _ = draws.points.shape
+    coords = coordinates(design) | {"chain": np.arange(chains), "draw": np.arange(count)}
+    for name, group in groups.items():
+        groups[name] = group.assign_coords({dim: coords[str(dim)] for dim in group.dims})
+    return xr.DataTree.from_dict(groups)
+
+
+def _posterior(design: Design, outcome_start: int, points: Floats) -> xr.Dataset:
+    alpha = points[..., 0], points[..., 1:outcome_start]
+    theta = points[..., outcome_start], points[..., outcome_start + 1 : -2]
+    sigma = design.y_scale / points[..., -2]
+    posterior = xr.Dataset()
+    posterior["beta"] = (*_BY_DRAW, "outcome_column"), outcome_coefficients(design, *theta, sigma)
+    posterior["alpha"] = (
+        (*_BY_DRAW, "selection_column"),
+        Basis.of(design.selection).coefficients(*alpha),
+    )
+    posterior["sigma"], posterior["rho"] = (_BY_DRAW, sigma), (_BY_DRAW, np.tanh(points[..., -1]))
+    for name, (intercept, slopes) in (("outcome", theta), ("selection", alpha)):
+        posterior[f"std_{name}_intercept"] = _BY_DRAW, intercept
+        if slopes.size:
+            posterior[f"std_{name}"] = (*_BY_DRAW, f"{name}_basis"), slopes
+    return posterior
+
+
+def _log_likelihood(design: Design, problem: Problem, points: Floats) -> xr.Dataset:
+    flat = points.reshape(-1, points.shape[-1])
+    values = np.empty((len(flat), design.n_rows))
+    row_log_likelihoods(problem, flat, padded_positions(design.selected), design.y_scale, values)
+    return xr.Dataset({"y": ((*_BY_DRAW, "row"), values.reshape(*points.shape[:2], -1))})

@@ -1,0 +1,104 @@
+"""One model's exact log posterior and its gradient, from the graphs that the search uses."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Floats, Indices
+from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel
+from pymc_heckbvs.compiled.lanes import WIDTH, LaneArray, as_lanes, broadcast, lane_sum, zero_lanes
+from pymc_heckbvs.evidence.expansion import RUN, jacobian, nuisance_prior, run_from
+from pymc_heckbvs.evidence.gaussian import multiply
+from pymc_heckbvs.evidence.moments import mean_square_of, moment_factor
+from pymc_heckbvs.evidence.problem import Problem
+from pymc_heckbvs.evidence.products import add_products, combine
+from pymc_heckbvs.evidence.sites import taylor_site
+
+
+class Density(NamedTuple):
+    problem: Problem
+    log_constant: float
+    factors: Indices  # the span of each term with a MOM factor
+    softening: Floats  # added to each such term's mean square; zero for the true posterior
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Density":
+        prior, size = problem.prior, len(problem.columns)
+        half_log_determinant = np.linalg.slogdet(prior.precision[:-1, :-1])[1] / 2
+        log_constant = (
+            problem.log_constant + half_log_determinant - size * math.log(2 * math.pi) / 2
+        )
+        spans = [
+            np.flatnonzero(prior.term == t) for t in np.unique(prior.term[prior.dispersion > 0])
+        ]
+        factors = np.array([(span[0], span[-1] + 1) for span in spans], dtype=np.int64)
+        return cls(problem, float(log_constant), factors.reshape(-1, 2), np.zeros(len(spans)))
+
+
+@kernel
+def _log_prior(density: Density, point: Floats, gradient: Floats) -> float:
+    problem, size = density.problem, len(point) - 1
+    total = density.log_constant - 0.5 * multiply(problem.prior.precision, size, point, gradient)
+    for i in range(size):
+        gradient[i] = -gradient[i]
+    nuisance, slopes, _ = nuisance_prior(point[-2], point[-1], *problem.nuisance_prior)
+    gradient[-2], gradient[-1] = slopes
+    for k in range(len(density.factors)):
+        start, stop = density.factors[k, 0], density.factors[k, 1]
+        mean_square = mean_square_of(point, start, stop) + density.softening[k]
+        factor, (slope,), _ = moment_factor(mean_square, problem.prior.dispersion[start])
+        total += factor
+        for i in range(start, stop):
+            gradient[i] += slope * 2.0 * point[i] / (stop - start)
+    return total + nuisance
+
+
+@allocating
+def _sum_rows(problem: Problem, point: Floats, gradient: Floats, values: LaneArray) -> float:
+    """Add the rows' gradients to `gradient`, and keep their log densities if there is room."""
+    data, columns, rows = as_lanes(problem.columns), np.arange(len(point) - 1), zero_lanes(2, RUN)
+    spans = (0, problem.outcome_start), (problem.outcome_start, len(columns))
+    total = z_slope = zero = broadcast(0.0)
+    start = 0
+    while start < data.shape[1]:
+        stop, is_selected = run_from(problem, start)
+        for e in range(1 + is_selected):
+            combine(data, columns, spans[e], point, (start, stop), rows[e])
+        present = data[0][start:stop]  # the intercept, which is zero in the padding
+        for i in range(stop - start):
+            site = taylor_site(is_selected, (rows[0, i], rows[1, i]), point[-1], (zero, zero, zero))
+            rows[0, i], rows[1, i] = site.gradient
+            total += present[i] * site.value
+            z_slope += present[i] * site.z_slope
+            if len(values):
+                values[start + i] = site.value
+        for e in range(1 + is_selected):
+            add_products(data, columns, spans[e], rows[e], (start, stop), gradient)
+        start = stop
+    gradient[-1] += lane_sum(z_slope)
+    return lane_sum(total)
+
+
+@allocating
+def log_posterior(density: Density, point: Floats, gradient: Floats) -> float:
+    """Return log p(data, point) with every constant, and set its gradient. NaN if τ ≤ 0."""
+    total = _log_prior(density, point, gradient)
+    total += _sum_rows(density.problem, point, gradient, zero_lanes(1, 0)[0])
+    log_jacobian, (slope,), _ = jacobian(point[-2], density.problem.n_selected)
+    gradient[-2] += slope
+    return total + log_jacobian
+
+
+@entry_point
+def row_log_likelihoods(
+    problem: Problem, points: Floats, positions: Indices, y_scale: float, out: Floats
+) -> None:
+    """Set `out[draw, row]`, in the outcome's units, for the rows at these padded positions."""
+    values, gradient = np.empty((problem.columns.shape[1], WIDTH)), np.zeros(points.shape[1])
+    flat, first_unselected = values.reshape(-1), problem.selected_lanes * WIDTH
+    for draw in range(len(points)):
+        _sum_rows(problem, points[draw], gradient, as_lanes(values))
+        log_jacobian = jacobian(points[draw, -2], 1.0)[0] - math.log(y_scale)
+        for row, position in enumerate(positions):
+            out[draw, row] = flat[position] + log_jacobian * (position < first_unselected)

@@ -1,0 +1,177 @@
+"""Run nutpie on one model's transported posterior.
+
+The MOM density is zero wherever a coefficient is, and NUTS does not cross such a wall.
+So the chains follow a softened posterior, with θ² + c in place of each θ², and are
+resampled with the weights ∏ θ²/(θ² + c). No weight exceeds one.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import nutpie
+import xarray as xr
+from arviz_stats.base import array_stats
+from nutpie.compiled_pyfunc import from_pyfunc
+from scipy.special import softmax
+
+from pymc_heckbvs.arrays import Floats, Indices
+from pymc_heckbvs.errors import require_between, require_count
+from pymc_heckbvs.evidence.problem import Problem
+from pymc_heckbvs.sampling.density import Density
+from pymc_heckbvs.sampling.guide import guide
+from pymc_heckbvs.sampling.transport import evaluate
+from pymc_heckbvs.search.workers import available_cores
+
+MAX_RHAT, LEAST_ESS_PER_CHAIN = 1.01, 100
+LONGEST_CHAIN = 16_000
+_SOFTENING = 0.15  # c, as a share of the coefficient's posterior variance
+_WORTH_THREADS = 60_000  # cells of data; with fewer, threads mostly wait for Python's lock
+_STATISTICS = {
+    "diverging": "diverging",
+    "energy": "energy",
+    "step_size": "step_size",
+    "n_steps": "n_steps",
+    "depth": "tree_depth",
+    "maxdepth_reached": "reached_max_treedepth",
+    "mean_tree_accept": "acceptance_rate",
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """The options of `Submodel.sample`, which documents them."""
+
+    tune: int = 200
+    chains: int = 4
+    cores: int | None = None
+    target_accept: float = 0.8
+    progressbar: bool = False
+
+    def __post_init__(self) -> None:
+        require_count("tune", self.tune, least=50)
+        require_count("chains", self.chains, least=2)
+        require_between("target_accept", self.target_accept, high=1)
+        if self.cores is not None:
+            require_count("cores", self.cores)
+
+
+class Draws(NamedTuple):
+    """Equally weighted draws, by chain and draw."""
+
+    positions: Floats  # on the transported scale
+    points: Floats
+    statistics: xr.Dataset
+
+    def take(self, chosen: Indices) -> "Draws":
+        """Keep the draws at these places in each chain."""
+        at = np.arange(len(chosen))[:, None], chosen
+        statistics = {name: (x.dims, x.to_numpy()[at]) for name, x in self.statistics.items()}
+        return Draws(
+            self.positions[at], self.points[at], xr.Dataset(statistics, attrs=self.statistics.attrs)
+        )
+
+    def shortfall(self) -> str:
+        """Say how the chains fall short of convergence, if they do."""
+        rhat = array_stats.rhat(self.points, chain_axis=0, draw_axis=1).max()
+        ess = array_stats.ess(self.points, chain_axis=0, draw_axis=1).min()
+        if rhat < MAX_RHAT and ess >= LEAST_ESS_PER_CHAIN * len(self.points):
+            return ""
+        return f"the largest R-hat is {rhat:.3f} and the smallest effective sample size {ess:.0f}"
+
+
+class Sampler:
+    def __init__(self, problem: Problem, options: Options) -> None:
+        self.options, self.transport = options, guide(problem)
+        self.exact = Density.of(problem)
+        variances = (self.transport.root[self.transport.log_density.argmax()] ** 2).sum(axis=1)
+        softening = [
+            _SOFTENING * variances[start:stop].mean() for start, stop in self.exact.factors
+        ]
+        self.softened = self.exact._replace(softening=np.array(softening))
+        self.size = len(problem.columns) + 1
+
+    def log_density(self, positions: Floats) -> Floats:
+        """Return the posterior's log density at each row, scaled by the marginal likelihood."""
+        return self._evaluate(positions)[0]
+
+    def run(self, length: int, rng: np.random.Generator) -> Draws:
+        trace = self._nuts(length, int(rng.integers(2**63)))
+        positions = trace.posterior["position"].to_numpy()
+        statistics = trace.sample_stats.to_dataset()[list(_STATISTICS)].rename(_STATISTICS)
+        log_density, points = self._evaluate(positions)
+        draws = Draws(positions, points, statistics)
+        if len(self.exact.factors) == 0:
+            return draws
+        weights = softmax(log_density - trace.sample_stats["logp"].to_numpy(), axis=1)
+        # Systematic resampling keeps the order, so repeats show up as autocorrelation.
+        places = (np.arange(length) + rng.random((len(weights), 1))) / length
+        chosen = [np.searchsorted(w.cumsum()[:-1], p) for w, p in zip(weights, places, strict=True)]
+        return draws.take(np.array(chosen))
+
+    def run_until_converged(self, count: int, rng: np.random.Generator) -> tuple[Draws, str]:
+        """Return `count` draws thinned from chains as long as need be, and any shortfall."""
+        thinning = math.ceil(500 / count)
+        while True:
+            draws = self.run(count * thinning, rng)
+            shortfall = draws.shortfall()
+            if not shortfall or 4 * count * thinning > LONGEST_CHAIN:
+                return draws.take(
+                    np.tile(np.arange(count) * thinning, (self.options.chains, 1))
+                ), shortfall
+            thinning *= 4
+
+    def _evaluate(self, positions: Floats) -> tuple[Floats, Floats]:
+        flat = np.array(positions.reshape(-1, self.size), order="C")
+        points = np.empty_like(flat)
+        values = evaluate(self.exact, self.transport, flat, points, np.empty_like(flat))
+        return values.reshape(positions.shape[:-1]), points.reshape(positions.shape)
+
+    def _gradient_function(self) -> Callable[[Floats], tuple[float, Floats]]:
+        position, point, gradient = (np.zeros((1, self.size)) for _ in range(3))
+
+        def value_and_gradient(x: Floats) -> tuple[float, Floats]:
+            position[0] = x
+            return evaluate(self.softened, self.transport, position, point, gradient)[0], gradient[
+                0
+            ]
+
+        return value_and_gradient
+
+    def _start(self, seed: int) -> Floats:
+        """Draw ρ from its approximate posterior, and the rest near their conditional mean."""
+        scale = np.r_[np.full(self.size - 1, 0.3), 1.0]
+        return scale * np.random.default_rng(seed).standard_normal(self.size)
+
+    def _nuts(self, length: int, seed: int) -> xr.DataTree:
+        self.log_density(np.zeros(self.size))  # compiles in this thread, where Ctrl-C can stop it
+        model = from_pyfunc(
+            self.size,
+            self._gradient_function,
+            lambda *seeds: lambda x: {"position": x.copy()},
+            [np.dtype(float)],
+            [(self.size,)],
+            ["position"],
+            make_initial_point_fn=self._start,
+        )
+        options, worth_threads = self.options, self.exact.problem.columns.size > _WORTH_THREADS
+        running = nutpie.sample(
+            model,
+            draws=length,
+            tune=options.tune,
+            chains=options.chains,
+            cores=(options.cores or available_cores()) if worth_threads else 1,
+            seed=seed,
+            target_accept=options.target_accept,
+            maxdepth=7,
+            save_warmup=False,
+            progress_bar=options.progressbar,
+            blocking=False,  # else Ctrl-C would return chains with holes
+        )
+        try:
+            return running.wait()
+        except BaseException:
+            running.cancel()
+            raise

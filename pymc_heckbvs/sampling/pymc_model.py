@@ -1,0 +1,91 @@
+"""One choice of terms as a PyMC model."""
+
+import math
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.distributions.transforms import Interval
+
+from pymc_heckbvs.arrays import Floats, Graph
+from pymc_heckbvs.design import Design, Equation
+from pymc_heckbvs.distributions import GroupedMOM, Heckman, g_prior
+from pymc_heckbvs.priors import (
+    BetaCorrelation,
+    GammaScale,
+    GPrior,
+    MOMPrior,
+    Priors,
+    ReferenceScale,
+)
+from pymc_heckbvs.priors.coefficients import INTERCEPT_SD, CoefficientPrior
+from pymc_heckbvs.priors.nuisance import CorrelationPrior, ScalePrior
+from pymc_heckbvs.sampling.units import Basis, coordinates, outcome_coefficients
+
+
+def build(design: Design, priors: Priors) -> pm.Model:
+    w, x = _values(design.selection, design.n_rows), _values(design.outcome, design.n_selected)
+    x_on_all_rows = _on_all_rows(design, x)
+    unknown = np.where(np.isnan(x_on_all_rows).any(axis=1), np.nan, 0.0)
+    with pm.Model(coords=coordinates(design), model=None) as model:
+        theta = _standardised("outcome", design.outcome, x, priors.coefficients)
+        alpha = _standardised("selection", design.selection, w, priors.coefficients)
+        sigma, rho = _sigma(priors.scale, design.y_scale), _rho(priors.rho)
+        pm.Deterministic("beta", outcome_coefficients(design, *theta, sigma), dims="outcome_column")
+        pm.Deterministic(
+            "alpha", Basis.of(design.selection).coefficients(*alpha), dims="selection_column"
+        )
+        # NaN is added last, where it cannot reach a gradient.
+        mu = design.y_mean + sigma * (theta[0] + np.nan_to_num(x_on_all_rows) @ theta[1]) + unknown
+        Heckman("y", mu, alpha[0] + w @ alpha[1], sigma, rho, observed=design.y_by_row, dims="row")
+    return model
+
+
+def _values(equation: Equation, rows: int) -> Floats:
+    return np.vstack([np.empty((0, rows)), *(term.values for term in equation.terms)]).T
+
+
+def _on_all_rows(design: Design, x: Floats) -> Floats:
+    """Add the unselected rows, whose outcome covariates matter only to predictive draws."""
+    basis, coding = Basis.of(design.outcome), design.outcome.coding
+    own = coding.apply(design.unselected_covariates)[[coding.names.index(n) for n in basis.names]]
+    extended = np.empty((design.n_rows, x.shape[1]))
+    extended[design.selected], extended[~design.selected] = x, (basis.recipe @ own).T
+    return extended
+
+
+def _standardised(
+    name: str, equation: Equation, values: Floats, prior: CoefficientPrior
+) -> tuple[Graph, Graph]:
+    """Return the intercept and the slopes of one equation's standardised columns."""
+    intercept = pm.Normal(f"std_{name}_intercept", 0.0, INTERCEPT_SD)
+    label, dims = f"std_{name}", f"{name}_basis"
+    if not equation.terms:
+        return intercept, pt.zeros(0)
+    if isinstance(prior, MOMPrior):
+        return intercept, GroupedMOM(
+            label, prior.dispersion(name), Basis.of(equation).terms, dims=dims
+        )
+    if isinstance(prior, GPrior):
+        return intercept, g_prior(label, values, prior.g(name), dims=dims)
+    return intercept, pm.Normal(label, 0.0, INTERCEPT_SD, dims=dims)
+
+
+def _sigma(prior: ScalePrior, y_scale: float) -> Graph:
+    """The priors are stated for τ = y_scale / σ."""
+    if isinstance(prior, GammaScale):
+        return pm.InverseGamma("sigma", prior.shape, prior.rate * y_scale)
+    if isinstance(prior, ReferenceScale):
+        sigma = pm.HalfFlat("sigma")
+        pm.Potential("reference_prior", -pt.log(sigma))
+        return sigma
+    return pm.LogNormal("sigma", math.log(y_scale), 1.0)
+
+
+def _rho(prior: CorrelationPrior) -> Graph:
+    def distribution(size: Graph) -> Graph:
+        if isinstance(prior, BetaCorrelation):
+            return 2 * pm.Beta.dist(prior.a, prior.b, size=size) - 1
+        return pt.tanh(pm.Normal.dist(size=size))
+
+    return pm.CustomDist("rho", dist=distribution, default_transform=Interval(-1, 1))
