@@ -127,7 +127,7 @@ class Submodel:
         kept, shortfall = Sampler(problem, options).run_until_converged(draws, rng)
         if shortfall:
             warnings.warn(f"NUTS has not converged: {shortfall}.", SamplingWarning, stacklevel=2)
-        return to_datatree(design, problem, kept, log_likelihood)
+        return to_datatree(design, problem, kept, log_likelihood, cores)
 
     @property
     def _mask(self) -> Mask:

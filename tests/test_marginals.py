@@ -6,6 +6,7 @@ from conftest import REFERENCE, build, largest, load, reference_model, xs
 from scipy import optimize, stats
 
 import pymc_heckbvs as hb
+from pymc_heckbvs.evidence.proposal import Proposal
 from validation import importance_sampling
 from validation.hard_cases import DESIGNS, posterior_of
 
@@ -129,3 +130,22 @@ def test_random_models_can_all_be_scored(design):
             rng.choice(xs(*range(1, 11)), rng.integers(11), replace=False) for _ in range(2)
         )
         assert np.isfinite(model.submodel(outcome, selection).log_marginal())
+
+
+@pytest.mark.parametrize("design", ["separation", "rare dummy"])
+def test_a_weak_term_that_separates_the_selected(design):
+    data, outcome, selection = DESIGNS[design](0), xs(3, 4), xs(3, 4, 5)
+    truth = importance_sampling.log_marginal(posterior_of(data, outcome, selection, "mom"))
+    value = largest(build(data, outcome, selection)).log_marginal()
+    assert value == pytest.approx(truth.log_marginal, abs=0.05)
+
+
+def test_the_notched_proposal_has_the_density_it_reports():
+    scale = np.array([[1.0, 0.6, -0.3], [0.6, 2.0, 0.4], [-0.3, 0.4, 0.5]])
+    proposal = Proposal(np.array([0.2, -2.0, 1.0]), scale, np.array([True, True, False]))
+    points, log_density = proposal.draw(200_000, np.random.default_rng(0))
+    normal = stats.multivariate_normal([0, -1, 1], scale / 2)
+    weights = np.exp(normal.logpdf(points.T) - log_density) * (points[0] * points[1]) ** 2
+    exact = 0.5 * (1 + 1) + 2 * 0.3**2  # E[x²y²], by Isserlis' theorem
+    assert weights.mean() == pytest.approx(exact, abs=4 * stats.sem(weights))
+    assert stats.sem(weights) < 0.01

@@ -7,9 +7,11 @@ import pytest
 from conftest import REFERENCE, build, reference_model, xs
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.evidence import IntegratedEvidence, importance
+from pymc_heckbvs.evidence import IntegratedEvidence, heckman
 from pymc_heckbvs.search import sampler
 from pymc_heckbvs.search.gibbs import Chain
+from pymc_heckbvs.search.moves import basic_moves
+from pymc_heckbvs.search.targets import Approximation
 from validation.hard_cases import DESIGNS
 
 INCLUSION = json.loads((REFERENCE / "inclusion.json").read_text())
@@ -184,7 +186,7 @@ def test_models_that_cannot_be_scored_are_counted_and_listed(data, monkeypatch):
 def test_scores_that_importance_sampling_cannot_confirm_are_reported(monkeypatch):
     model = build(DESIGNS["extreme skew"](0), xs(4, 5), xs(4, 5))
     assert model.search().diagnostics.rough_share == 0
-    monkeypatch.setattr(importance, "_LARGEST_ERROR", 1e-6)
+    monkeypatch.setattr(heckman, "_ROUGH", 1e-6)
     with pytest.warns(hb.SearchWarning, match="try its logarithm"):
         result = model.search()
     with pytest.warns(hb.SearchWarning, match="far from normal"):
@@ -248,3 +250,12 @@ def test_the_progress_bar_goes_to_standard_error(data, monkeypatch, capsys):
 def test_impossible_settings_are_refused(options, message):
     with pytest.raises(hb.InputError, match=message):
         hb.HeckmanBVS("y ~ .", "s ~ .", hb.simulate(p=11, random_seed=0)).search(**options)
+
+
+@pytest.mark.parametrize(("rho", "expected"), [(0.999, [[0, 2], [1, 3]]), (0.0, [])])
+def test_near_rho_one_a_variable_is_flipped_in_both_equations(rho, expected):
+    data = hb.simulate(n=2000, p=5, rho=rho, beta=[1.0], alpha=[1.0], random_seed=0)
+    model = build(data, xs(1, 5), xs(1, 5))
+    surrogate = model._evidence("integrated").surrogate_around(np.array([1, 0, 1, 0], dtype=bool))
+    moves = basic_moves(Approximation.of(model._space, surrogate), [])
+    assert sorted(np.flatnonzero(group).tolist() for group in moves.groups) == expected

@@ -35,6 +35,7 @@ DESIGNS: dict[str, Design] = {
     "log-normal": _simulated(lambda data, rng: {"y": np.exp(data["y"] / 2)}),
     "extreme skew": _simulated(lambda data, rng: {"y": np.exp(data["y"])}),
     "separation": _simulated(lambda data, rng: {"x5": data["s"] * (rng.random(len(data)) < 0.06)}),
+    "rare dummy": _simulated(lambda data, rng: {"x5": data["s"] * (data["s"].cumsum() <= 2)}),
     "n = 30": _simulated(n=30),
 }
 

@@ -61,7 +61,10 @@ def bridge_submodel(
     while True:
         last_try = length >= LONGEST_CHAIN
         try:
-            estimate = bridge(sampler.run(length, rng).positions, sampler.log_density, rng)
+            draws = sampler.run(length, rng)
+            if draws.strayed:
+                raise ScoringError(f"Bridge sampling failed: {draws.shortfall()}.")
+            estimate = bridge(draws.positions, sampler.log_density, rng)
         except ScoringError:
             if last_try:
                 raise

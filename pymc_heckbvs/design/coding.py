@@ -1,13 +1,14 @@
 """Code further rows in the way that the fitted rows were coded."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from formulaic import ModelSpec, SimpleFormula
-from formulaic.errors import DataMismatchWarning, FormulaicError
-from formulaic.parser.types import Factor, Term
+from formulaic import ModelSpec
+from formulaic.errors import FormulaicError
+from formulaic.parser.types import Factor
+from formulaic.transforms import TRANSFORMS
+from formulaic.utils.stateful_transforms import stateful_eval
 
 from pymc_heckbvs.arrays import Floats, Mask
 
@@ -33,29 +34,26 @@ class Coding:
             {name: _as_fitted(table[name], dtype) for name, dtype in self.dtypes.items()},
             index=pd.RangeIndex(len(table)),
         )
-        complete = plain.notna().all(axis=1).to_numpy()
-        plain = plain[complete].astype(self.dtypes)
-        with (
-            np.errstate(all="ignore"),
-            warnings.catch_warnings(action="ignore", category=DataMismatchWarning),
-        ):
+        rows = np.flatnonzero(plain.notna().all(axis=1))
+        plain = plain.iloc[rows].astype(self.dtypes)
+        with np.errstate(all="ignore"):
+            known = self._has_known_levels(plain)
             try:
-                values = np.asarray(self.spec.get_model_matrix(plain, context={}), dtype=float).T
+                values = np.asarray(self.spec.get_model_matrix(plain[known], context={}), float).T
             except (FormulaicError, ValueError):  # a spline refuses all rows if one is outside
                 return columns
-            usable = np.isfinite(values).all(axis=0) & self._has_known_levels(plain)
-        columns[:, complete] = np.where(usable, values, np.nan)
+        columns[:, rows[known]] = np.where(np.isfinite(values).all(axis=0), values, np.nan)
         return columns
 
     def _has_known_levels(self, table: pd.DataFrame) -> Mask:
-        """Formulaic would code a new level as the reference level."""
+        """Check factors such as C(code), whose new levels formulaic would code as the reference."""
         known = np.ones(len(table), dtype=bool)
         for factor in self.spec.factors:
-            if self.spec.encoder_state.get(factor.expr, [None])[0] is Factor.Kind.CATEGORICAL:
-                indicators = self.spec.update(
-                    formula=SimpleFormula([Term([factor])]), structure=None, ensure_full_rank=False
-                )
-                known &= np.asarray(indicators.get_model_matrix(table, context={})).any(axis=1)
+            _, state = self.spec.encoder_state.get(factor.expr, (None, {}))
+            if factor.eval_method is Factor.EvalMethod.PYTHON and "categories" in state:
+                names = TRANSFORMS | dict(table.items())
+                values = stateful_eval(factor.expr, names, {}, self.spec.transform_state, self.spec)
+                known &= pd.Index(np.asarray(values)).isin(state["categories"])
         return known
 
 

@@ -12,6 +12,8 @@ from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.single_mode import laplace
 from pymc_heckbvs.evidence.slices import PosteriorOfZ
 
+_ROUGH, _USELESS = 0.15, 0.6  # standard errors of importance sampling
+
 
 class IntegratedEvidence:
     """Integrates over every mode of ρ and of the MOM prior."""
@@ -35,10 +37,10 @@ class IntegratedEvidence:
         posterior = self.posterior_of_z(model)
         if not (posterior.doubtful and math.isfinite(posterior.log_marginal)):
             return posterior.log_marginal
-        correction = importance.log_correction(self.problem, model, posterior)
-        if correction is None:
+        correction = importance.correct(self.problem, model, posterior)
+        if correction.se > _ROUGH:
             self.rough.add(model.tobytes())
-        return posterior.log_marginal + (correction or 0.0)
+        return posterior.log_marginal + (correction.value if correction.se < _USELESS else 0.0)
 
     def can_start_from(self, model: Mask) -> bool:
         return math.isfinite(self.posterior_of_z(model).log_marginal)

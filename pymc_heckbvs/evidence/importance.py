@@ -12,37 +12,21 @@ import numpy as np
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.evidence.pointwise import PointwisePosterior
 from pymc_heckbvs.evidence.problem import Problem
+from pymc_heckbvs.evidence.proposal import Proposal
 from pymc_heckbvs.evidence.slices import PosteriorOfZ, Slice, slices
 
-_DEGREES = 8
 _BATCH = 1024
+_WARM_UP = 2  # batches that only shape the proposal
 _TARGET_ERROR = 0.012
-_MOST_BATCHES = 160
-_LARGEST_ERROR = 0.1
+_MOST_BATCHES = 200
+_LEAST_WEIGHT = 0.01  # of a slice that is sampled
 
 
-class _Proposal(NamedTuple):
-    """A multivariate t."""
+class Correction(NamedTuple):
+    """What to add to a log marginal likelihood, and its standard error."""
 
-    mean: Floats
-    scale: Floats
-
-    def draw(self, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """Return a batch of points, one in each column, and their log densities."""
-        size, root = len(self.mean), np.linalg.cholesky(self.scale)
-        half = rng.standard_normal((size, _BATCH // 2)) / np.sqrt(
-            rng.chisquare(_DEGREES, _BATCH // 2) / _DEGREES
-        )
-        whitened = np.hstack([half, -half])
-        constant = (
-            math.lgamma((_DEGREES + size) / 2)
-            - math.lgamma(_DEGREES / 2)
-            - size / 2 * math.log(_DEGREES * math.pi)
-        )
-        log_density = -(_DEGREES + size) / 2 * np.log1p((whitened**2).sum(axis=0) / _DEGREES)
-        return self.mean[:, None] + root @ whitened, log_density + constant - np.log(
-            np.diag(root)
-        ).sum()
+    value: float
+    se: float
 
 
 class _SliceSampler:
@@ -51,55 +35,60 @@ class _SliceSampler:
     def __init__(
         self, problem: Problem, model: Mask, piece: Slice, rng: np.random.Generator
     ) -> None:
-        self.log_posterior, self.piece, self.rng = (
-            PointwisePosterior(problem, model, piece),
-            piece,
-            rng,
-        )
-        self.proposal = _Proposal(piece.mean, piece.covariance)
-        for _ in range(3):
-            self._adapt()
-        self.ratios = self._weighted_draws()[1]
+        self.log_posterior = PointwisePosterior(problem, model, piece)
+        self.piece, self.rng = piece, rng
+        term = problem.prior.term[piece.columns]
+        is_alone = (term[:, None] == term).sum(axis=1) == 1
+        has_factor = problem.prior.dispersion[piece.columns] > 0
+        self.proposal = Proposal(piece.mean, piece.covariance, is_alone & has_factor)
+        self._points: list[Floats] = []
+        self._ratios: list[Floats] = []
+        for _ in range(_WARM_UP + 1):
+            self.extend()
 
-    def _weighted_draws(self) -> tuple[Floats, Floats]:
-        points, log_proposal = self.proposal.draw(self.rng)
+    def extend(self) -> None:
+        """Draw another batch. Whenever their number has doubled, refit the proposal."""
+        if len(self._ratios).bit_count() == 1:
+            self._adapt()
+        points, log_proposal = self.proposal.draw(_BATCH, self.rng)
         log_ratios = self.log_posterior(points) - log_proposal - self.piece.log_density
-        return points, np.exp(np.minimum(np.nan_to_num(log_ratios, nan=-np.inf), 300))
+        self._points.append(points)
+        self._ratios.append(np.exp(np.minimum(np.nan_to_num(log_ratios, nan=-np.inf), 300)))
+        kept = np.ravel(self._ratios[_WARM_UP:] or self._ratios)
+        self.ratio, self.variance, self.count = kept.mean(), kept.var() / len(kept), len(kept)
 
     def _adapt(self) -> None:
         """Move to the weighted draws' moments, as far as their effective number allows."""
-        points, ratios = self._weighted_draws()
-        weights = ratios / ratios.sum()
-        trust = 1 / (1 + 4 * len(points) * weights @ weights)
-        centred = points - self.proposal.mean[:, None]
+        weights = np.concatenate(self._ratios)
+        weights = np.minimum(weights, weights.sum() / math.sqrt(len(weights)))  # Ionides (2008)
+        weights /= max(weights.sum(), 1e-300)
+        centred = np.hstack(self._points) - self.piece.mean[:, None]
+        trust = weights.sum() / (1 + 4 * len(centred) * weights @ weights)
         step = trust * centred @ weights
-        scale = (
-            (1 - trust) * self.proposal.scale
-            + trust * (centred * weights) @ centred.T
-            - np.outer(step, step)
+        moments = (1 - trust) * self.piece.covariance + trust * (centred * weights) @ centred.T
+        self.proposal = self.proposal._replace(
+            mean=self.piece.mean + step, scale=moments - np.outer(step, step)
         )
-        self.proposal = _Proposal(self.proposal.mean + step, scale)
-
-    def extend(self) -> None:
-        self.ratios = np.concatenate([self.ratios, self._weighted_draws()[1]])
 
 
-def log_correction(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> float | None:
-    """Return what to add to the log marginal likelihood; None if sampling cannot tell."""
+def correct(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> Correction:
     rng = np.random.default_rng(0)
     pieces = slices(
         problem, model, posterior, np.flatnonzero(problem.prior.term < 0), with_skewness=True
     )
     samplers = [
-        _SliceSampler(problem, model, piece, rng) for piece in pieces if piece.weight > 0.003
+        _SliceSampler(problem, model, piece, rng)
+        for piece in pieces
+        if piece.weight > _LEAST_WEIGHT and math.isfinite(piece.log_density)
     ]
     weights = np.array([sampler.piece.weight for sampler in samplers])
-    for extended in range(_MOST_BATCHES):
-        ratio = weights @ [sampler.ratios.mean() for sampler in samplers]
-        counts = np.array([len(sampler.ratios) for sampler in samplers])
-        variances = weights**2 * [sampler.ratios.var() for sampler in samplers] / counts
+    for _ in range(_MOST_BATCHES):
+        ratio = weights @ [sampler.ratio for sampler in samplers]
+        if not (ratio > 0 and weights.sum() > 0.5):
+            return Correction(0.0, math.inf)
+        variances = weights**2 * [sampler.variance for sampler in samplers]
         error = math.sqrt(variances.sum()) / ratio
-        if not _TARGET_ERROR < error < _LARGEST_ERROR * math.sqrt(_MOST_BATCHES / (extended + 4)):
+        if error < _TARGET_ERROR:
             break
-        samplers[(variances / counts).argmax()].extend()
-    return math.log(ratio / weights.sum()) if error < _LARGEST_ERROR else None
+        samplers[(variances / [sampler.count for sampler in samplers]).argmax()].extend()
+    return Correction(math.log(ratio / weights.sum()), error)

@@ -22,6 +22,7 @@ _MAX_REFINEMENTS = 20
 # The skewness correction from which what it leaves out can reach 0.05. That is sooner with
 # MOM factors, whose own skewness combines with the rows'.
 _DOUBTFUL, _DOUBTFUL_WITH_FACTORS = 0.3, 0.05
+_DOUBTFUL_INTERPLAY = 0.15  # likewise, for the pairs of a row and a factor
 
 
 @kernel
@@ -36,12 +37,13 @@ def _node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -
     slack = math.exp(min(0.5 * max(best - start.log_density, 0.0), 3.0))
     move(fit.point, start.mean, z - start.z, start.drift)
     # Where the rows are nearly quadratic, one pass from nearby already gives the mass.
-    ease = min(0.03 / abs(start.skewness), 20.0) if abs(start.skewness) < 0.03 else 1.0
-    node = matched_node(problem, fit, z, _TOLERANCE * min(slack * ease, 40.0))
     skewness = start.skewness
-    if not abs(skewness) < 0.005 * slack:
+    size = abs(skewness.among_rows) + abs(skewness.with_factors)
+    ease = min(0.03 / size, 20.0) if size < 0.03 else 1.0
+    node = matched_node(problem, fit, z, _TOLERANCE * min(slack * ease, 40.0))
+    if not size < 0.005 * slack:
         skewness = skewness_correction(problem, fit, z, zero_lanes(3, problem.columns.shape[1]))
-    log_density = node.log_density + skewness
+    log_density = node.log_density + skewness.among_rows + skewness.with_factors
     return Node(z, log_density, node.slope, node.curvature, node.mean, node.drift, skewness)
 
 
@@ -133,7 +135,9 @@ def _add_all_masses(
         add_masses(nodes, masses)
         for node in nodes:
             density = math.exp(node.log_density - peaks[0].log_density)
-            total, doubtful = total + density, doubtful + density * (node.skewness > limit)
+            among_rows, with_factors = node.skewness
+            is_large = among_rows > limit or abs(with_factors) > _DOUBTFUL_INTERPLAY
+            total, doubtful = total + density, doubtful + density * is_large
     return doubtful / total
 
 

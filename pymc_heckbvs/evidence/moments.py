@@ -11,7 +11,7 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.compiled.derivatives import with_derivatives
-from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
+from pymc_heckbvs.compiled.jit import allocating, either, inlined, kernel
 from pymc_heckbvs.evidence.expansion import Fit
 from pymc_heckbvs.evidence.gaussian import add_outer, entry
 
@@ -64,6 +64,26 @@ def absorb_factor(
     for i in range(size):
         mean[i] += slope * pull[i]
     return log_mass
+
+
+@either
+def without_factor(mean: float, sd: float) -> tuple[float, float]:
+    """Return t and s such that the density θ² N(θ; ts, s²) has this mean and sd."""
+    low, high = 0.0, abs(mean) / sd + 1.0
+    for _ in range(24):
+        t = 0.5 * (low + high)
+        # Its cumulants are the normal's plus the derivatives of log(1 + t²).
+        spread = math.sqrt(1.0 + 2.0 * (1.0 - t * t) / (1.0 + t * t) ** 2)
+        too_small = t + 2.0 * t / (1.0 + t * t) < spread * abs(mean) / sd
+        low, high = (t, high) if too_small else (low, t)
+    return math.copysign(t, mean), sd / spread
+
+
+@kernel
+def factor_skewness(mean: float, sd: float) -> float:
+    """Return the skewness of the density θ² times a normal that has this mean and sd."""
+    t, scale = without_factor(mean, sd)
+    return 4.0 * t * (t * t - 3.0) * (scale / (sd * (1.0 + t * t))) ** 3
 
 
 @allocating

@@ -3,10 +3,11 @@
 This is the leading term of the cumulant expansion of Opper, Paquet and Winther (2013):
 the sum over pairs of rows of cᵢ cⱼ Corr(sᵢ, sⱼ)³ / 6, where row i has skewness cᵢ in
 the direction sᵢ. With the parameters whitened, that is the squared length of one
-tensor, so the cost is linear in the rows.
+tensor, so the cost is linear in the rows. Pairs of a row and a weak MOM factor count likewise.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,27 +23,56 @@ from pymc_heckbvs.compiled.lanes import (
 )
 from pymc_heckbvs.evidence.expansion import RUN, Fit, predict, row_state, run_from, span_of
 from pymc_heckbvs.evidence.gaussian import log_determinant
+from pymc_heckbvs.evidence.moments import factor_skewness
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.products import add_cross_products, combine
 from pymc_heckbvs.evidence.sites import cavity, quadratic_form, skewness
 
 _SMALL = 0.002
+_SLIGHT = 0.1  # a factor's skewness that is not worth a pass over the rows
+
+
+class Skewness(NamedTuple):
+    """What to add to the log mass of a converged fit."""
+
+    among_rows: float
+    with_factors: float
 
 
 @allocating
-def skewness_correction(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> float:
-    """Return what to add to the log mass of a converged fit.
-
-    The three rows of `cubics` receive each data row's skewness and its direction.
-    """
+def skewness_correction(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> Skewness:
+    """The three rows of `cubics` receive each data row's skewness and its direction."""
     sizes, squares = _find_cubics(problem, fit, z, cubics)
     if sizes**2 / 12 < _SMALL:  # what it would be if all rows were perfectly correlated
-        return 0.0
+        return Skewness(0.0, 0.0)
     root = fit.covariance.copy()
     log_determinant(root, len(fit.point), 0.0)
     whitened = zero_lanes(len(fit.point), problem.columns.shape[1])
     _whiten(problem, fit, root, cubics, whitened)
-    return (_squared_tensor_length(whitened, cubics[0], fit.scratch[0]) - squares) / 12
+    among_rows = (_squared_tensor_length(whitened, cubics[0], fit.scratch[0]) - squares) / 12
+    with_factors = 0.0
+    for k in range(len(fit.factors)):
+        j, stop = fit.factors[k, 0], fit.factors[k, 1]
+        own = factor_skewness(fit.point[j], math.sqrt(fit.covariance[j, j]))
+        if stop == j + 1 and abs(own) > _SLIGHT:
+            with_factors += own * _skewness_from_rows(root, j, whitened, cubics[0]) / 6
+    return Skewness(among_rows, with_factors)
+
+
+@allocating
+def _skewness_from_rows(root: Floats, j: int, whitened: LaneArray, third: LaneArray) -> float:
+    """Return Σ c Corr(s, θⱼ)³ over the rows."""
+    loadings, variance = np.zeros(len(whitened)), 0.0
+    for k in range(j, len(whitened)):
+        loadings[k] = root[k, j] / math.sqrt(root[k, k])
+        variance += loadings[k] ** 2
+    total = broadcast(0.0)
+    for lane in range(len(third)):
+        covariance = broadcast(0.0)
+        for k in range(j, len(whitened)):
+            covariance += loadings[k] * whitened[k, lane]
+        total += third[lane] * covariance * covariance * covariance
+    return lane_sum(total) / variance**1.5
 
 
 @kernel

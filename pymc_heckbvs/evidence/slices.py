@@ -102,7 +102,10 @@ def _slice(
         move(fit.point, start, 0.0, start)
     laplace_node(problem, fit, z, 0.3)
     node = matched_node(problem, fit, z, 0.01 if cubics.size else 0.2)
-    skewness = skewness_correction(problem, fit, z, as_lanes(cubics)) if cubics.size else 0.0
+    log_density = node.log_density
+    if cubics.size:
+        among_rows, with_factors = skewness_correction(problem, fit, z, as_lanes(cubics))
+        log_density += among_rows + with_factors
     move(fit.point, node.mean, 0.0, node.mean)
     expand(problem, fit, z, 0.2, expansion)
-    return node.log_density + skewness, fit.quadratic.columns, fit.point, fit.covariance, expansion
+    return log_density, fit.quadratic.columns, fit.point, fit.covariance, expansion

@@ -1,5 +1,7 @@
 """Draws as a DataTree, with the variables of the PyMC model."""
 
+from functools import partial
+
 import numpy as np
 import xarray as xr
 
@@ -10,6 +12,7 @@ from pymc_heckbvs.evidence.problem import Problem, padded_positions
 from pymc_heckbvs.sampling.density import row_log_likelihoods
 from pymc_heckbvs.sampling.nuts import Draws
 from pymc_heckbvs.sampling.units import Basis, coordinates, outcome_coefficients
+from pymc_heckbvs.search.workers import fill_in_parts
 
 MOST_LOG_LIKELIHOODS = 500_000_000
 _BY_DRAW = ("chain", "draw")
@@ -25,7 +28,7 @@ def require_room_for_log_likelihood(draws: int, rows: int) -> None:
 
 
 def to_datatree(
-    design: Design, problem: Problem, draws: Draws, log_likelihood: bool
+    design: Design, problem: Problem, draws: Draws, log_likelihood: bool, cores: int | None
 ) -> xr.DataTree:
     groups = {
         "posterior": _posterior(design, problem.outcome_start, draws.points),
@@ -33,7 +36,7 @@ def to_datatree(
         "observed_data": xr.Dataset({"y": ("row", design.y_by_row)}),
     }
     if log_likelihood:
-        groups["log_likelihood"] = _log_likelihood(design, problem, draws.points)
+        groups["log_likelihood"] = _log_likelihood(design, problem, draws.points, cores)
     chains, count, _ = draws.points.shape
     coords = coordinates(design) | {"chain": np.arange(chains), "draw": np.arange(count)}
     for name, group in groups.items():
@@ -59,8 +62,11 @@ def _posterior(design: Design, outcome_start: int, points: Floats) -> xr.Dataset
     return posterior
 
 
-def _log_likelihood(design: Design, problem: Problem, points: Floats) -> xr.Dataset:
-    flat = points.reshape(-1, points.shape[-1])
+def _log_likelihood(
+    design: Design, problem: Problem, points: Floats, cores: int | None
+) -> xr.Dataset:
+    flat = np.ascontiguousarray(points).reshape(-1, points.shape[-1])
     values = np.empty((len(flat), design.n_rows))
-    row_log_likelihoods(problem, flat, padded_positions(design.selected), design.y_scale, values)
+    fill = partial(row_log_likelihoods, problem, padded_positions(design.selected), design.y_scale)
+    fill_in_parts(fill, flat, values, cores)
     return xr.Dataset({"y": ((*_BY_DRAW, "row"), values.reshape(*points.shape[:2], -1))})

@@ -20,7 +20,7 @@ class Density(NamedTuple):
     problem: Problem
     log_constant: float
     factors: Indices  # the span of each term with a MOM factor
-    softening: Floats  # added to each such term's mean square; zero for the true posterior
+    softening: Floats  # the floor under each such term's mean square; zero for the true posterior
 
     @classmethod
     def of(cls, problem: Problem) -> "Density":
@@ -46,38 +46,53 @@ def _log_prior(density: Density, point: Floats, gradient: Floats) -> float:
     gradient[-2], gradient[-1] = slopes
     for k in range(len(density.factors)):
         start, stop = density.factors[k, 0], density.factors[k, 1]
-        mean_square = mean_square_of(point, start, stop) + density.softening[k]
-        factor, (slope,), _ = moment_factor(mean_square, problem.prior.dispersion[start])
+        mean_square, floor = mean_square_of(point, start, stop), density.softening[k]
+        fill = math.exp(-mean_square / floor) if floor else 0.0
+        softened = mean_square + floor * fill
+        factor, (slope,), _ = moment_factor(softened, problem.prior.dispersion[start])
         total += factor
         for i in range(start, stop):
-            gradient[i] += slope * 2.0 * point[i] / (stop - start)
+            gradient[i] += slope * (1.0 - fill) * 2.0 * point[i] / (stop - start)
     return total + nuisance
+
+
+@kernel
+def _differentiate_run(
+    present: LaneArray, rows: LaneArray, is_selected: bool, z: float
+) -> tuple[float, float]:
+    """Turn each row's index and residual into its slopes in them and its log density.
+
+    Return the sums of the log densities and of their slopes in z.
+    """
+    total = z_slope = zero = broadcast(0.0)
+    for i in range(len(present)):
+        site = taylor_site(is_selected, (rows[0, i], rows[1, i]), z, (zero, zero, zero))
+        (rows[0, i], rows[1, i]), rows[2, i] = site.gradient, site.value
+        total += present[i] * site.value
+        z_slope += present[i] * site.z_slope
+    return lane_sum(total), lane_sum(z_slope)
 
 
 @allocating
 def _sum_rows(problem: Problem, point: Floats, gradient: Floats, values: LaneArray) -> float:
     """Add the rows' gradients to `gradient`, and keep their log densities if there is room."""
-    data, columns, rows = as_lanes(problem.columns), np.arange(len(point) - 1), zero_lanes(2, RUN)
+    data, columns, rows = as_lanes(problem.columns), np.arange(len(point) - 1), zero_lanes(3, RUN)
     spans = (0, problem.outcome_start), (problem.outcome_start, len(columns))
-    total = z_slope = zero = broadcast(0.0)
-    start = 0
+    total, start = 0.0, 0
     while start < data.shape[1]:
         stop, is_selected = run_from(problem, start)
         for e in range(1 + is_selected):
             combine(data, columns, spans[e], point, (start, stop), rows[e])
         present = data[0][start:stop]  # the intercept, which is zero in the padding
-        for i in range(stop - start):
-            site = taylor_site(is_selected, (rows[0, i], rows[1, i]), point[-1], (zero, zero, zero))
-            rows[0, i], rows[1, i] = site.gradient
-            total += present[i] * site.value
-            z_slope += present[i] * site.z_slope
-            if len(values):
-                values[start + i] = site.value
+        value, z_slope = _differentiate_run(present, rows, is_selected, point[-1])
+        total += value
+        gradient[-1] += z_slope
         for e in range(1 + is_selected):
             add_products(data, columns, spans[e], rows[e], (start, stop), gradient)
+        for lane in range(start, min(stop, len(values))):
+            values[lane] = rows[2, lane - start]
         start = stop
-    gradient[-1] += lane_sum(z_slope)
-    return lane_sum(total)
+    return total
 
 
 @allocating
@@ -92,7 +107,7 @@ def log_posterior(density: Density, point: Floats, gradient: Floats) -> float:
 
 @entry_point
 def row_log_likelihoods(
-    problem: Problem, points: Floats, positions: Indices, y_scale: float, out: Floats
+    problem: Problem, positions: Indices, y_scale: float, points: Floats, out: Floats
 ) -> None:
     """Set `out[draw, row]`, in the outcome's units, for the rows at these padded positions."""
     values, gradient = np.empty((problem.columns.shape[1], WIDTH)), np.zeros(points.shape[1])

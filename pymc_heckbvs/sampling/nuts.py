@@ -1,13 +1,14 @@
 """Run nutpie on one model's transported posterior.
 
 The MOM density is zero wherever a coefficient is, and NUTS does not cross such a wall.
-So the chains follow a softened posterior, with θ² + c in place of each θ², and are
-resampled with the weights ∏ θ²/(θ² + c). No weight exceeds one.
+So the chains follow a softened posterior, with θ² + c exp(−θ²/c) in place of each θ², and
+are resampled with the ratio of the two posteriors as weights. No weight exceeds one.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,12 +24,13 @@ from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.sampling.density import Density
 from pymc_heckbvs.sampling.guide import guide
 from pymc_heckbvs.sampling.transport import evaluate
-from pymc_heckbvs.search.workers import available_cores
+from pymc_heckbvs.search.workers import available_cores, fill_in_parts
 
 MAX_RHAT, LEAST_ESS_PER_CHAIN = 1.01, 100
 LONGEST_CHAIN = 16_000
-_SOFTENING = 0.15  # c, as a share of the coefficient's posterior variance
+_SOFTENING = 0.18  # c, as a share of the coefficient's posterior variance
 _WORTH_THREADS = 60_000  # cells of data; with fewer, threads mostly wait for Python's lock
+_STRAY = 6.5  # a standard normal is this far out once in 10¹⁰ draws
 _STATISTICS = {
     "diverging": "diverging",
     "energy": "energy",
@@ -73,8 +75,15 @@ class Draws(NamedTuple):
             self.positions[at], self.points[at], xr.Dataset(statistics, attrs=self.statistics.attrs)
         )
 
+    @property
+    def strayed(self) -> bool:
+        """Whether the transport has squeezed a region that matters, which chains then miss."""
+        return bool(np.abs(self.positions[..., -1]).max() > _STRAY)
+
     def shortfall(self) -> str:
         """Say how the chains fall short of convergence, if they do."""
+        if self.strayed:
+            return "the chains reach values of rho that the normal approximations had ruled out"
         rhat = array_stats.rhat(self.points, chain_axis=0, draw_axis=1).max()
         ess = array_stats.ess(self.points, chain_axis=0, draw_axis=1).min()
         if rhat < MAX_RHAT and ess >= LEAST_ESS_PER_CHAIN * len(self.points):
@@ -125,18 +134,19 @@ class Sampler:
 
     def _evaluate(self, positions: Floats) -> tuple[Floats, Floats]:
         flat = np.array(positions.reshape(-1, self.size), order="C")
-        points = np.empty_like(flat)
-        values = evaluate(self.exact, self.transport, flat, points, np.empty_like(flat))
-        return values.reshape(positions.shape[:-1]), points.reshape(positions.shape)
+        out = np.empty((len(flat), 1 + 2 * self.size))
+        fill_in_parts(partial(evaluate, self.exact, self.transport), flat, out, self.options.cores)
+        out = out.reshape(*positions.shape[:-1], -1)
+        return out[..., 0], out[..., 1 + self.size :]
 
     def _gradient_function(self) -> Callable[[Floats], tuple[float, Floats]]:
-        position, point, gradient = (np.zeros((1, self.size)) for _ in range(3))
+        position, out = np.zeros((1, self.size)), np.zeros((1, 1 + 2 * self.size))
+        gradient = out[0, 1 : 1 + self.size]
 
         def value_and_gradient(x: Floats) -> tuple[float, Floats]:
             position[0] = x
-            return evaluate(self.softened, self.transport, position, point, gradient)[0], gradient[
-                0
-            ]
+            evaluate(self.softened, self.transport, position, out)
+            return out[0, 0], gradient
 
         return value_and_gradient
 
@@ -146,7 +156,7 @@ class Sampler:
         return scale * np.random.default_rng(seed).standard_normal(self.size)
 
     def _nuts(self, length: int, seed: int) -> xr.DataTree:
-        self.log_density(np.zeros(self.size))  # compiles in this thread, where Ctrl-C can stop it
+        self._gradient_function()(np.zeros(self.size))  # compile here, where Ctrl-C can stop it
         model = from_pyfunc(
             self.size,
             self._gradient_function,

@@ -98,12 +98,10 @@ def _transported(
 
 
 @entry_point
-def evaluate(
-    density: Density, transport: Transport, positions: Floats, points: Floats, gradients: Floats
-) -> Floats:
-    """Return the log density of each row of `positions`, and set its point and gradient."""
-    values = np.empty(len(positions))
+def evaluate(density: Density, transport: Transport, positions: Floats, out: Floats) -> None:
+    """Set each row of `out` to the position's log density, its gradient and its point."""
+    size = positions.shape[1]
     for i in range(len(positions)):
-        value = _transported(density, transport, positions[i], points[i], gradients[i])
-        values[i] = value if math.isfinite(value) else -math.inf
-    return values
+        gradient, point = out[i, 1 : 1 + size], out[i, 1 + size :]
+        value = _transported(density, transport, positions[i], point, gradient)
+        out[i, 0] = value if math.isfinite(value) else -math.inf

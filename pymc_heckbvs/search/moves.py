@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 
 from pymc_heckbvs.arrays import Mask
+from pymc_heckbvs.compiled.lanes import WIDTH
 from pymc_heckbvs.evidence.surrogate import Surrogate
 from pymc_heckbvs.search.gibbs import Moves
 from pymc_heckbvs.search.space import with_margins
@@ -36,11 +37,19 @@ def basic_moves(target: Approximation, groups: list[Mask]) -> Moves:
 
 
 def _correlated_pairs(surrogate: Surrogate) -> list[Mask]:
-    """Pair each column's term with that of the column most like it, if they are close."""
+    """Pair each column's term with that of the column most like it, if they are close.
+
+    Columns are alike in the data, or in the posterior's curvature: near ρ = ±1, a variable
+    enters both equations or neither.
+    """
     term, single = surrogate.prior.term, np.eye(surrogate.anchors.shape[1], dtype=bool)
-    likeness = np.abs(surrogate.prior.mean_products) * (term[:, None] != term)
-    close = np.flatnonzero(likeness.max(axis=1) > _CORRELATED)
-    return [single[term[i]] | single[term[likeness[i].argmax()]] for i in close]
+    pairs = []
+    for products in (surrogate.prior.mean_products, *surrogate.expansions[:, :-1, :, WIDTH // 2]):
+        length = np.sqrt(np.maximum(np.diag(products), 1e-300))
+        likeness = np.abs(products) / np.outer(length, length) * (term[:, None] != term)
+        close = np.flatnonzero(likeness.max(axis=1) > _CORRELATED)
+        pairs += [single[term[i]] | single[term[likeness[i].argmax()]] for i in close]
+    return pairs
 
 
 def _substitutes(target: Approximation, anchor: Mask) -> list[Mask]:

@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
+import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from pymc_heckbvs.arrays import Floats
 
 
 def available_cores() -> int:
@@ -54,3 +57,12 @@ class Workers:
                 if description:
                     self.show(description, len(results), len(items))
         return results
+
+
+def fill_in_parts(
+    fill: Callable[[Floats, Floats], None], inputs: Floats, out: Floats, cores: int | None
+) -> None:
+    """Call `fill` on matching blocks of rows, on several cores."""
+    parts = zip(np.array_split(inputs, 16), np.array_split(out, 16), strict=True)
+    with Workers(cores, progressbar=False) as workers:
+        workers.map(lambda part: fill(*part), parts)
