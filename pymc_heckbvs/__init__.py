@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from pymc_heckbvs.simulation import simulate
     from pymc_heckbvs.submodel import Submodel
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "MOM",
     "BetaBinomial",

@@ -43,7 +43,7 @@ class HeckmanBVS:
         A formula such as ``"works ~ educ + kids"``. With no left side, a row is
         selected if it has an outcome.
     data
-        The table. It is neither changed nor kept.
+        The table. It is never changed.
     prior
         On the coefficients: "mom", "g", a `MOMPrior` or a `GPrior`.
     family

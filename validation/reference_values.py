@@ -1,8 +1,8 @@
-"""The largest errors against `tests/reference`, and the search's errors over seeds.
+"""Errors against `tests/reference`: of the marginals, of bridge sampling and of the search.
 
     python -m validation.reference_values [FOLDER WITH ambulatory.csv]
 
-It takes about three minutes.
+It takes about five minutes.
 """
 
 import json
@@ -44,9 +44,18 @@ def cases(file: str, name: str, data: pd.DataFrame) -> list[tuple[dict, hb.Heckm
     ]
 
 
+def bridge_error(case: dict, model: hb.HeckmanBVS) -> tuple[float, float]:
+    """Return the absolute error, also as a share of three standard errors plus 0.02."""
+    submodel = model.submodel(case["outcome"], case["selection"])
+    idata = submodel.sample(prior="search", random_seed=1, progressbar=False)
+    estimate = hb.bridge_sample(submodel.to_pymc("search"), idata, random_seed=1)
+    error = abs(estimate.log_marginal - case["log_marginal"])
+    return error, error / (3 * estimate.se + 0.02)
+
+
 if __name__ == "__main__":
-    print("| Data | Log marginal | Inclusion, median (worst) run | Spread over reported error |")
-    print("|---|---|---|---|")
+    print("| Data | Log marginal | Bridge | Inclusion, median (worst) | Spread over error |")
+    print("|---|---|---|---|---|")
     for name, data in tables().items():
         marginal = max(
             abs(
@@ -55,6 +64,7 @@ if __name__ == "__main__":
             )
             for case, model in cases("marginals.json", name, data)
         )
+        bridged = np.max([bridge_error(*pair) for pair in cases("marginals.json", name, data)], 0)
         gaps, ratios = [], []
         for case, model in cases("inclusion.json", name, data):
             runs = np.array(
@@ -75,6 +85,7 @@ if __name__ == "__main__":
             else "no spread above 0.002"
         )
         print(
-            f"| {name} | {marginal:.3f} | {np.median(gaps):.3f} ({max(gaps):.3f}) | {honesty} |",
+            f"| {name} | {marginal:.3f} | {bridged[0]:.3f} ({bridged[1]:.2f}) "
+            f"| {np.median(gaps):.3f} ({max(gaps):.3f}) | {honesty} |",
             flush=True,
         )
