@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from pymc_heckbvs.distributions import MOM, GroupedMOM, Heckman, g_prior
     from pymc_heckbvs.errors import InputError, SamplingWarning, ScoringError, SearchWarning
     from pymc_heckbvs.model import HeckmanBVS
+    from pymc_heckbvs.output.tables import to_latex, to_markdown
     from pymc_heckbvs.priors import (
         BetaBinomial,
         BetaCorrelation,
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     )
     from pymc_heckbvs.result import SearchResult
     from pymc_heckbvs.simulation import simulate
+    from pymc_heckbvs.storage.netcdf import load
     from pymc_heckbvs.submodel import Submodel
 
 __version__ = "0.2.0"
@@ -48,7 +50,10 @@ __all__ = [
     "compare",
     "datasets",
     "g_prior",
+    "load",
     "simulate",
+    "to_latex",
+    "to_markdown",
 ]
 
 # Names are imported on first use, which keeps `heckbvs --help` instant.
@@ -66,7 +71,10 @@ _MODULES = {
     "bridge_sample": "checks.pymc_bridge",
     "compare": "checks.loo",
     "g_prior": "distributions",
+    "load": "storage.netcdf",
     "simulate": "simulation",
+    "to_latex": "output.tables",
+    "to_markdown": "output.tables",
 }
 
 

@@ -1,6 +1,7 @@
 """Facts, small tables and notes, shown as plain text or as HTML."""
 
 import html
+import math
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -28,7 +29,7 @@ class Summary:
         blocks = [
             [textwrap.fill(f"WARNING: {warning}", _WIDTH) for warning in self.warnings],
             labelled(self.facts),
-            *map(_text_table, self.tables),
+            *map(text_table, self.tables),
             [textwrap.fill(note, _WIDTH) for note in self.notes],
         ]
         return "\n\n".join("\n".join(block) for block in blocks if block)
@@ -40,7 +41,7 @@ class Summary:
         tables = [Table("", (), list(self.facts.items()), "<<"), *self.tables]
         notes = [f"<p>{html.escape(note)}</p>" for note in self.notes]
         # The classes keep notebooks from reading dollar signs in names as mathematics.
-        body = "\n".join([*warnings, *map(_html_table, tables), *notes])
+        body = "\n".join([*warnings, *map(html_table, tables), *notes])
         return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
@@ -57,6 +58,16 @@ class Summarised(ABC):
         return self.summary()._repr_html_()
 
 
+def to_precision(value: float, error: float, digits: int = 2) -> str:
+    """Show a value to as many places as give its error this many digits. NaN is blank."""
+    if math.isnan(value):
+        return ""
+    if not math.isfinite(value) or not 0 < error < math.inf:
+        return f"{value:#.{digits + 2}g}"
+    places = max(digits - 1 - math.floor(math.log10(error)), 0)
+    return f"{value:z.{places}f}"
+
+
 def labelled(facts: Mapping[str, str]) -> list[str]:
     indent = max(map(len, facts)) + 2
     return [
@@ -71,14 +82,14 @@ def labelled(facts: Mapping[str, str]) -> list[str]:
     ]
 
 
-def _text_table(table: Table) -> list[str]:
+def text_table(table: Table) -> list[str]:
     widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
     lines = [table.header, ["-" * width for width in widths], *table.rows]
     formats = [f"{side}{width}" for side, width in zip(table.alignment, widths, strict=True)]
     return [table.title, *("   ".join(map(format, line, formats)).rstrip() for line in lines)]
 
 
-def _html_table(table: Table) -> str:
+def html_table(table: Table) -> str:
     def row(tag: str, cells: Sequence[str]) -> str:
         sides = ["left" if side == "<" else "right" for side in table.alignment]
         marked = (

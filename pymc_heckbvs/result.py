@@ -3,17 +3,30 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING
+import functools
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from pymc_heckbvs.arrays import Mask, Seed
+from pymc_heckbvs import __version__
+from pymc_heckbvs.arrays import Floats, Mask, Seed
+from pymc_heckbvs.design import Design
 from pymc_heckbvs.display import Summarised, Summary
+from pymc_heckbvs.estimates import structure
+from pymc_heckbvs.estimates.bias import FIXED_RHOS
+from pymc_heckbvs.estimates.estimable import Estimable, Sampling
+from pymc_heckbvs.evidence import Problem
+from pymc_heckbvs.priors import Priors
 from pymc_heckbvs.search import Diagnostics, ModelPosterior, Settings
 from pymc_heckbvs.search.posterior import Trace
+from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.space import with_margins
+from pymc_heckbvs.search.weighted import models_with, weighted_models
+from pymc_heckbvs.search.workers import Workers
 from pymc_heckbvs.seeds import whole_seed
+from pymc_heckbvs.storage.atomic import PathLike, require_writable, write_atomically
 from pymc_heckbvs.submodel import Submodel
 from pymc_heckbvs.summary import problems_of, summarise
 
@@ -25,16 +38,27 @@ if TYPE_CHECKING:
     from pymc_heckbvs.checks.audit import Audit
     from pymc_heckbvs.checks.sensitivity import Sensitivity
     from pymc_heckbvs.model import HeckmanBVS
+    from pymc_heckbvs.output.plots import Plots
 
 
-class SearchResult(Summarised):
+class SearchResult(Estimable, Summarised):
     """Posterior probabilities of terms and models. Each table is a fresh copy."""
 
     def __init__(
-        self, model: HeckmanBVS, marginal: str, settings: Settings, posterior: ModelPosterior
+        self,
+        model: HeckmanBVS,
+        marginal: str,
+        settings: Settings,
+        posterior: ModelPosterior,
+        version: str = __version__,
     ) -> None:
-        self._model, self._marginal = model, marginal
+        self._model, self._marginal, self._version = model, marginal, version
         self._settings, self._posterior = settings, posterior
+
+    @property
+    def version(self) -> str:
+        """The version of this package that made the search."""
+        return self._version
 
     @property
     def model(self) -> HeckmanBVS:
@@ -110,6 +134,24 @@ class SearchResult(Summarised):
         """Return the findings as text that also displays as HTML in a notebook."""
         return summarise(self)
 
+    def exclusion_restrictions(self) -> structure.ExclusionRestrictions:
+        """Return the probabilities of variables that drive selection but not the outcome."""
+        return structure.exclusion_restrictions(self._model._design, *self._weighted_models())
+
+    def substitutes(self) -> pd.DataFrame:
+        """Return the pairs of terms of one equation that tend to replace each other.
+
+        The columns give their inclusion's `correlation`, which is under -0.15, and the
+        probabilities of `both` and of `at_least_one`.
+        """
+        return structure.substitutes(self._model._design, *self._weighted_models())
+
+    def rho_curve(
+        self, rho: ArrayLike = FIXED_RHOS, *, level: float = 0.95, **sampling: Unpack[Sampling]
+    ) -> pd.DataFrame:
+        """Return the median model's `Submodel.rho_curve`."""
+        return self.median_model.rho_curve(rho, level=level, **sampling)
+
     def audit(
         self,
         models: int = 10,
@@ -159,6 +201,56 @@ class SearchResult(Summarised):
         from pymc_heckbvs.checks.sensitivity import vary
 
         return vary(self, epsilon, priors, self._settings_with(cores, random_seed, progressbar))
+
+    @property
+    def plot(self) -> Plots:
+        """The figures, as in ``result.plot.inclusion()``."""
+        from pymc_heckbvs.output.plots import Plots
+
+        return Plots(self)
+
+    def report(self, path: PathLike) -> None:
+        """Write the findings, tables, plots and diagnostics as one self-contained HTML page."""
+        from pymc_heckbvs.output.report import page
+
+        require_writable(path)
+        write_atomically(path, page(self).encode())
+
+    def save(self, path: PathLike) -> None:
+        """Write one netCDF file for `load`. It holds the data's columns that the formulas use."""
+        from pymc_heckbvs.storage.netcdf import save
+
+        save(self, path)
+
+    def _set_up(self, prior: str) -> tuple[Design, Priors, Problem]:
+        model = self._model
+        if prior == "weak":
+            model = model._with_priors(model.priors.weakened())
+        return model._design, model.priors, model._problem
+
+    @functools.cached_property
+    def _weighted(self) -> tuple[Mask, Floats]:
+        return weighted_models(self._posterior.findings)
+
+    def _weighted_models(self) -> tuple[Mask, Floats]:
+        return self._weighted
+
+    def _models_with(self, term: int) -> tuple[Mask, Floats] | None:
+        with Workers(self._cores, progressbar=False) as workers:
+            scores = Scores(self._model._space, self._model._evidence(self._marginal), workers)
+            return models_with(term, self._weighted[0], scores)
+
+    @property
+    def _pip(self) -> Floats:
+        return self._posterior.findings.pip
+
+    @property
+    def _seed(self) -> int:
+        return self.diagnostics.random_seed
+
+    @property
+    def _cores(self) -> int | None:
+        return self._settings.cores
 
     def _settings_with(self, cores: int | None, random_seed: Seed, progressbar: bool) -> Settings:
         return dataclasses.replace(

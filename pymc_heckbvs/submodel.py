@@ -6,9 +6,13 @@ import math
 import warnings
 from dataclasses import dataclass
 from itertools import compress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
-from pymc_heckbvs.arrays import Mask, Seed
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pymc_heckbvs.arrays import Floats, Mask, Seed
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.names import find_terms
 from pymc_heckbvs.errors import (
@@ -19,6 +23,9 @@ from pymc_heckbvs.errors import (
     require_choice,
     require_count,
 )
+from pymc_heckbvs.estimates import bias
+from pymc_heckbvs.estimates.bias import FIXED_RHOS
+from pymc_heckbvs.estimates.estimable import Estimable, Sampling
 from pymc_heckbvs.evidence import Problem, lay_out
 from pymc_heckbvs.evidence.collinearity import describe_collinearity
 from pymc_heckbvs.priors import Priors
@@ -28,11 +35,12 @@ if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
+    from pymc_heckbvs.classical.fit import ClassicalFit
     from pymc_heckbvs.model import HeckmanBVS
 
 
 @dataclass(frozen=True, repr=False)
-class Submodel:
+class Submodel(Estimable):
     """The terms of each equation, in the formulas' order. Both also have an intercept."""
 
     model: HeckmanBVS
@@ -124,10 +132,70 @@ class Submodel:
         if log_likelihood:
             require_room_for_log_likelihood(chains * draws, self.model.n_rows)
         design, _, problem = self._set_up(prior)
-        kept, shortfall = Sampler(problem, options).run_until_converged(draws, rng)
+        sampler = Sampler(problem, self._all_terms, options)
+        kept, shortfall = sampler.run_until_converged(draws, rng)
         if shortfall:
             warnings.warn(f"NUTS has not converged: {shortfall}.", SamplingWarning, stacklevel=2)
-        return to_datatree(design, problem, kept, log_likelihood, cores)
+        return to_datatree(design, sampler.exact, kept, log_likelihood, cores)
+
+    def mle(
+        self,
+        *,
+        robust: bool = False,
+        cluster: str | ArrayLike | None = None,
+        maximum: int = 0,
+        level: float = 0.95,
+    ) -> ClassicalFit:
+        """Fit by maximum likelihood. The standard errors take the terms as given.
+
+        Parameters
+        ----------
+        robust
+            Use the sandwich estimate of the covariance.
+        cluster
+            A column's name, or a label for each row, for cluster-robust errors.
+        maximum
+            Which local maximum to report, as the fit's `maxima` numbers them. 0 is the highest.
+        level
+            Of the intervals.
+        """
+        from pymc_heckbvs.classical.mle import maximum_likelihood
+
+        design, _, problem = self._set_up("weak")
+        return maximum_likelihood(design, problem, robust, cluster, maximum, level)
+
+    def two_step(self, *, level: float = 0.95) -> ClassicalFit:
+        """Fit a probit, then least squares with its inverse Mills ratio (Heckman 1979)."""
+        from pymc_heckbvs.classical.least_squares import two_step
+
+        design, _, problem = self._set_up("weak")
+        return two_step(design, problem, level)
+
+    def rho_curve(
+        self, rho: ArrayLike = FIXED_RHOS, *, level: float = 0.95, **sampling: Unpack[Sampling]
+    ) -> pd.DataFrame:
+        """Return the estimates that each fixed ρ would give, by (rho, equation, term).
+
+        The row ("population", "mean") is the corrected mean. It is left out if the
+        unselected rows lack an outcome covariate.
+        """
+        request = self._request(**sampling)
+        design, _, problem = self._set_up(request.prior)
+        return bias.rho_curve(design, problem, rho, level, request)
+
+    @property
+    def _all_terms(self) -> Mask:
+        return np.ones(len(self.outcome) + len(self.selection), dtype=bool)
+
+    @property
+    def _pip(self) -> Floats:
+        return self._all_terms.astype(float)
+
+    def _weighted_models(self) -> tuple[Mask, Floats]:
+        return self._all_terms[None], np.ones(1)
+
+    def _models_with(self, term: int) -> tuple[Mask, Floats]:
+        return self._weighted_models()
 
     @property
     def _mask(self) -> Mask:

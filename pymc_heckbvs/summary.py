@@ -21,7 +21,7 @@ _MARGINALS = {
 
 
 def summarise(result: SearchResult) -> Summary:
-    tables = [_inclusion_table(result), _model_table(result)]
+    tables = [_inclusion_table(result), model_table(result)]
     return Summary(result.warnings, facts_of(result), tables, result.model.notes)
 
 
@@ -108,7 +108,7 @@ def _inclusion_table(result: SearchResult) -> Table:
     )
 
 
-def _model_table(result: SearchResult) -> Table:
+def model_table(result: SearchResult) -> Table:
     median = result.median_model
     rows = [
         (f"{model['probability']:.3f}", f"{model['log_marginal']:.2f}", changes(model, median))

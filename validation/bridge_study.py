@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 import pymc_heckbvs as hb
 from pymc_heckbvs.checks.audit import bridge_submodel
-from pymc_heckbvs.plots import BLUE, ORANGE
+from pymc_heckbvs.output.style import BLUE, ORANGE
 from validation.hard_cases import DESIGNS
 
 ROWS, RHOS, SPURIOUS = (50, 200, 1000, 5000), (0.0, 0.5, 0.9, 0.99), (0, 2, 6, 12)

@@ -20,7 +20,7 @@ from pymc_heckbvs.submodel import Submodel
 from pymc_heckbvs.summary import changes, facts_of
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
     from pymc_heckbvs.result import SearchResult
 
@@ -56,7 +56,7 @@ def bridge_submodel(
 ) -> BridgeEstimate:
     """Bridge on the sampler's own scale, with longer chains until the error is small enough."""
     options = Options(tune=150, cores=cores)
-    sampler = Sampler(submodel._set_up("search")[-1], options)
+    sampler = Sampler(submodel._set_up("search")[-1], submodel._all_terms, options)
     length = max(_FIRST_LENGTH, draws_needed(sampler.size, options.chains))
     while True:
         last_try = length >= LONGEST_CHAIN
@@ -181,8 +181,8 @@ class Audit(Summarised):
         table = Table("Log marginal likelihoods", header, rows, ">>>>>>><")
         return Summary(self.warnings, facts_of(self._result), [table], [self.verdict])
 
-    def plot(self, ax: Axes | None = None) -> Axes:
+    def plot(self) -> Figure:
         """Show how far the search's and the single-mode values are from the bridge's."""
-        from pymc_heckbvs.plots import plot_audit
+        from pymc_heckbvs.output.check_plots import plot_audit
 
-        return plot_audit(self._table, self._max_error, ax)
+        return plot_audit(self._table, self._max_error)

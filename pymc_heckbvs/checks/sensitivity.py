@@ -18,6 +18,8 @@ from pymc_heckbvs.submodel import Submodel
 from pymc_heckbvs.summary import changes, facts_of
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from pymc_heckbvs.result import SearchResult
 
 _MOST_TERMS_SHOWN = 60
@@ -88,6 +90,12 @@ class Sensitivity(Summarised):
     def warnings(self) -> tuple[str, ...]:
         results = self._results.items()
         return tuple(f"Under {label}: {text}" for label, one in results for text in one.warnings)
+
+    def plot(self, max_terms: int = 40) -> Figure:
+        """Show the inclusion probabilities of the `max_terms` likeliest terms under each prior."""
+        from pymc_heckbvs.output.check_plots import plot_sensitivity
+
+        return plot_sensitivity(self.inclusion, max_terms)
 
     def _side_by_side(self, column: str) -> pd.DataFrame:
         table = pd.DataFrame({label: one.inclusion[column] for label, one in self._results.items()})

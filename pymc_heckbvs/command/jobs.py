@@ -1,10 +1,11 @@
 """Carry out a parsed command."""
 
+import io
 import sys
 import warnings
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
@@ -16,24 +17,48 @@ from pymc_heckbvs.model import HeckmanBVS
 from pymc_heckbvs.priors import CoefficientPrior, GPrior, MOMPrior
 from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.simulation import simulate
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from pymc_heckbvs.storage.atomic import require_writable, write_atomically
 
 
 def run(options: Namespace) -> str:
     """Print the findings to standard output and doubts to standard error. Return the status."""
-    if options.job == "audit" and options.plot:
-        _require_plot_path(options.plot)
+    _require_writable_outputs(options)
     with warnings.catch_warnings(action="ignore", category=SearchWarning):
+        if "result" in options:
+            return _from_saved(options)
         result = _search(options)
+        if options.save:
+            result.save(options.save)
         status: str = result.diagnostics.status
         if options.job == "audit" and status != "interrupted":
-            return _audit(result, options)
-        if options.job == "sensitivity" and status != "interrupted":
-            return _sensitivity(result, options)
-    _show(output.of_search(result), options)
+            status = _audit(result, options)
+        elif options.job == "sensitivity" and status != "interrupted":
+            status = _sensitivity(result, options)
+        else:
+            _show(output.of_search(result), options)
+        if options.report:
+            result.report(options.report)
     return status
+
+
+def _from_saved(options: Namespace) -> str:
+    from pymc_heckbvs.storage.netcdf import load
+
+    result = load(options.result)
+    if options.job == "report":
+        result.report(options.report)
+        _warn(result.warnings)
+    elif options.job == "coefficients":
+        table = result.coefficients(conditional=options.conditional, level=options.level)
+        _show(output.of_table(table.reset_index(), result), options)
+    else:
+        new = read_table(options.file, for_prediction=True) if options.file else None
+        table = result.predict(
+            new, options.kind, natural_scale=options.natural_scale, level=options.level
+        )
+        numbered = table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
+        _show(output.of_table(numbered.reset_index(), result), options)
+    return "converged" if result.converged else "budget spent"
 
 
 def _search(options: Namespace) -> SearchResult:
@@ -49,6 +74,10 @@ def _search(options: Namespace) -> SearchResult:
         ],
         max_terms=options.max_terms,
     )
+    if options.save:
+        from pymc_heckbvs.storage.netcdf import require_savable
+
+        require_savable(model)
     return model.search(
         marginal=options.marginal,
         method=options.method,
@@ -67,10 +96,9 @@ def _audit(result: SearchResult, options: Namespace) -> str:
     audit = result.audit(options.models, max_error=options.max_error, progressbar=not options.quiet)
     _show(output.of_audit(audit), options)
     if options.plot:
-        try:
-            cast("Figure", audit.plot().figure).savefig(options.plot, dpi=150)
-        except OSError as error:
-            raise InputError(f"Cannot write {options.plot}: {error.strerror}.") from None
+        image = io.BytesIO()
+        audit.plot().savefig(image, format=Path(options.plot).suffix[1:].lower(), dpi=150)
+        write_atomically(options.plot, image.getvalue())
     return audit.status if result.converged or audit.status != "confirmed" else "budget spent"
 
 
@@ -84,19 +112,34 @@ def _sensitivity(result: SearchResult, options: Namespace) -> str:
 
 
 def _show(findings: output.Output, options: Namespace) -> None:
-    print(findings.formatted(options.format))
-    summary = findings.summary
-    for warning in summary.warnings:
-        print(f"heckbvs: warning: {warning}", file=sys.stderr)
-    for note in summary.notes if options.format == "csv" else ():
+    print(findings.formatted(options.format), flush=True)
+    _warn(findings.warnings)
+    for note in findings.notes if options.format not in ("table", "json") else ():
         print(f"heckbvs: note: {note}", file=sys.stderr)
 
 
-def _require_plot_path(path: Path) -> None:
-    if path.suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise InputError(f"--plot needs a name that ends in .png, .pdf or .svg, not {path.name!r}.")
-    if not path.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+def _warn(doubts: Sequence[str]) -> None:
+    for doubt in doubts:
+        print(f"heckbvs: warning: {doubt}", file=sys.stderr)
+
+
+def _require_writable_outputs(options: Namespace) -> None:
+    """Refuse a bad path before the work, and one that would overwrite another of the files."""
+    given = {
+        name: path
+        for name in ("file", "result", "save", "report", "plot")
+        if (path := vars(options).get(name))
+    }
+    if "plot" in given and Path(given["plot"]).suffix.lower() not in (".png", ".pdf", ".svg"):
+        raise InputError(
+            f"--plot needs a name that ends in .png, .pdf or .svg, not {given['plot']!r}."
+        )
+    places = [Path(path).expanduser().resolve() for path in given.values()]
+    for (name, path), place in zip(given.items(), places, strict=True):
+        if name in ("save", "report", "plot"):
+            require_writable(path)
+            if places.count(place) > 1:
+                raise InputError(f"{path} is named twice; writing it would lose the other file.")
 
 
 def _formulas_and_data(options: Namespace) -> tuple[str, str, pd.DataFrame]:

@@ -5,7 +5,6 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NoReturn
 
 from pymc_heckbvs import __version__
@@ -13,6 +12,7 @@ from pymc_heckbvs.errors import InputError, ScoringError
 
 BAD_INPUT, NOT_CONVERGED, CONTRADICTED, INTERRUPTED = 2, 3, 4, 130
 
+_FORMATS = ["table", "csv", "json", "markdown", "latex"]
 _EXIT_STATUSES = {
     "converged": 0,
     "confirmed": 0,
@@ -77,6 +77,25 @@ def _parser() -> argparse.ArgumentParser:
     _add_audit_options(audit)
     _add_sensitivity_options(sensitivity)
 
+    coefficients, predict, report = (
+        jobs.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
+        for name, purpose in (
+            ("coefficients", "estimate the coefficients from a saved result"),
+            ("predict", "predict from a saved result"),
+            ("report", "write the HTML report of a saved result"),
+        )
+    )
+    for job in (coefficients, predict, report):
+        job.add_argument("result", metavar="RESULT", help="a file written by --save")
+    coefficients.add_argument(
+        "--conditional", action="store_true", help="given that each term is in the model"
+    )
+    _add_prediction_options(predict)
+    report.add_argument("report", metavar="PAGE", help="the HTML file to write")
+    for job, default in ((coefficients, "table"), (predict, "csv")):
+        job.add_argument("--level", type=float, default=0.95, help="of the intervals (0.95)")
+        job.add_argument("--format", choices=_FORMATS, default=default, help=f"default: {default}")
+
     demo = jobs.add_parser("demo", help="run a search on example data")
     demo.add_argument(
         "name",
@@ -98,11 +117,23 @@ def _add_input(parser: argparse.ArgumentParser) -> None:
     add("--selection", required=True, metavar="FORMULA", help="such as 'works ~ educ + kids'")
 
 
+def _add_prediction_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", nargs="?", metavar="FILE", help="the rows to predict (default: the fitted rows)")
+    add(
+        "--kind",
+        choices=["unconditional", "selected", "unselected", "observed", "probability", "mills"],
+        default="unconditional",
+        help="default: unconditional",
+    )
+    add("--natural-scale", action="store_true", help="predict exp(y), for a logged outcome")
+
+
 def _add_audit_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("audit").add_argument
     add("--models", type=int, default=10, metavar="N", help="how many to check (10)")
     add("--max-error", type=float, default=0.1, metavar="E", help="in a log marginal (0.1)")
-    add("--plot", type=Path, metavar="PATH", help="save the plot as .png, .pdf or .svg")
+    add("--plot", metavar="PATH", help="save the plot as .png, .pdf or .svg")
 
 
 def _add_sensitivity_options(parser: argparse.ArgumentParser) -> None:
@@ -203,5 +234,7 @@ def _add_search_options(parser: argparse.ArgumentParser) -> None:
     add("--chains", type=int, default=4, metavar="N", help="default: 4")
     add("--cores", type=int, metavar="N", help="default: all")
     add = parser.add_argument_group("output").add_argument
-    add("--format", choices=["table", "csv", "json"], default="table", help="default: table")
+    add("--format", choices=_FORMATS, default="table", help="default: table")
+    add("--report", metavar="PAGE", help="also write the search's HTML report")
+    add("--save", metavar="PATH", help="also save the search's result, as netCDF")
     add("--quiet", action="store_true", help="show no progress bar")

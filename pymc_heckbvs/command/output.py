@@ -5,11 +5,13 @@ from __future__ import annotations
 import dataclasses
 import json
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from pymc_heckbvs.display import Summary
+from pymc_heckbvs.display import Summary, text_table
+from pymc_heckbvs.output.tables import as_text, to_latex, to_markdown
 from pymc_heckbvs.result import SearchResult
 
 if TYPE_CHECKING:
@@ -20,20 +22,30 @@ _MODELS_IN_JSON = 20
 
 
 class Output(NamedTuple):
-    summary: Summary
-    table: pd.DataFrame  # for CSV
-    content: dict[str, Any]  # for JSON
+    table: pd.DataFrame  # for CSV, Markdown and LaTeX
+    content: Any  # for JSON
+    warnings: Sequence[str]
+    notes: Sequence[str] = ()
+    summary: Summary | None = None
 
     def formatted(self, style: str) -> str:
         if style == "csv":
-            return self.table.map(_as_cell).to_csv(index=False, lineterminator="\n").rstrip("\n")
+            text = self.table.select_dtypes(exclude="number")
+            table = self.table.assign(**{name: text[name].map(_as_cell) for name in text})
+            return table.to_csv(index=False, lineterminator="\n").rstrip("\n")
         if style == "json":
             return json.dumps(_plain(self.content), indent=2, allow_nan=False)
-        return repr(self.summary)
+        if style == "table":
+            return (
+                repr(self.summary)
+                if self.summary
+                else "\n".join(text_table(as_text(self.table))[1:])
+            )
+        return to_latex(self.table) if style == "latex" else to_markdown(self.table)
 
 
 def of_search(result: SearchResult) -> Output:
-    return Output(result.summary(), result.inclusion.reset_index(), _search_content(result))
+    return _summarised(result.summary(), result.inclusion.reset_index(), _search_content(result))
 
 
 def of_audit(audit: Audit) -> Output:
@@ -44,12 +56,20 @@ def of_audit(audit: Audit) -> Output:
         "inclusion": audit.inclusion.reset_index(),
         "warnings": audit.warnings,
     }
-    return Output(audit.summary(), audit.table, content)
+    return _summarised(audit.summary(), audit.table, content)
 
 
 def of_sensitivity(sensitivity: Sensitivity) -> Output:
     content = {label: _search_content(result) for label, result in sensitivity.results.items()}
-    return Output(sensitivity.summary(), sensitivity.inclusion.reset_index(), content)
+    return _summarised(sensitivity.summary(), sensitivity.inclusion.reset_index(), content)
+
+
+def of_table(table: pd.DataFrame, result: SearchResult) -> Output:
+    return Output(table, table, result.warnings)
+
+
+def _summarised(summary: Summary, table: pd.DataFrame, content: dict[str, Any]) -> Output:
+    return Output(table, content, summary.warnings, summary.notes, summary)
 
 
 def _search_content(result: SearchResult) -> dict[str, Any]:

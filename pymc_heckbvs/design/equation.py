@@ -28,6 +28,7 @@ class Term:
     equation: str
     name: str
     margins: tuple[str, ...]
+    variables: tuple[str, ...]  # the table's columns that it uses
     values: Floats
     recipe: Floats
 
@@ -63,7 +64,7 @@ def build_equation(
     for term in formula:  # formulaic puts margins before their interactions
         if term.degree == 0:
             continue
-        name = ":".join(factor.expr for factor in term.factors)
+        name = formulas.name_of(term)
         values = np.array(raw[:, slices[term]].T, dtype=float, order="C")
         if not np.isfinite(values).all():
             faulty = describe_rows(~np.isfinite(values).all(axis=0), rows)
@@ -78,7 +79,8 @@ def build_equation(
         columns = orthonormal(
             Columns(values, own), [Columns(margin.values, margin.recipe) for margin in margins]
         )
+        variables = tuple(formulas.used_columns([term], names))
         built[frozenset(term.factors)] = Term(
-            equation, name, tuple(margin.name for margin in margins), *columns
+            equation, name, tuple(margin.name for margin in margins), variables, *columns
         )
-    return Equation(text.strip(), tuple(built.values()), Coding(matrix.model_spec, part.dtypes))
+    return Equation(text.strip(), tuple(built.values()), Coding(equation, matrix.model_spec, part))

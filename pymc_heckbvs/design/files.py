@@ -1,5 +1,6 @@
 """Read the table that the command is given."""
 
+import re
 import warnings
 from pathlib import Path
 
@@ -12,8 +13,11 @@ _BLANKS = ["", ".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"]
 _LAYOUT = "The names must be on the first line, separated by commas; decimals need a point."
 
 
-def read_table(path: str) -> pd.DataFrame:
-    """Read a CSV file. Rows and columns with nothing in them are left out."""
+def read_table(path: str, for_prediction: bool = False) -> pd.DataFrame:
+    """Read a CSV file. Rows and columns with nothing in them are left out.
+
+    One to predict from may have a single column.
+    """
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             table = pd.read_csv(
@@ -36,7 +40,8 @@ def read_table(path: str) -> pd.DataFrame:
         ) from None
     table = table.rename(columns=str.strip).dropna(how="all")
     unnamed = table.columns.str.fullmatch(r"Unnamed: \d+")
-    if (~unnamed).sum() < 2:
+    is_one_name = for_prediction and not re.search("[;\t]", table.columns[0])
+    if (~unnamed).sum() < (1 if is_one_name else 2):
         raise InputError(
             f"The first line of {path} has fewer than two names: {table.columns[0][:60]!r}. "
             f"{_LAYOUT}"

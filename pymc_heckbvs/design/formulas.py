@@ -10,7 +10,7 @@ import pandas as pd
 from formulaic import Formula, ModelMatrix, SimpleFormula
 from formulaic.errors import FormulaicError
 from formulaic.parser.algos.tokenize import tokenize
-from formulaic.parser.types import Token
+from formulaic.parser.types import Factor, Term, Token
 from formulaic.utils.code import sanitize_variable_names
 
 from pymc_heckbvs.errors import InputError, nearest
@@ -62,13 +62,21 @@ def parse(side: str, columns: Collection[str], reserved: Collection[str] = ()) -
     for term in parsed:
         for factor in term.factors:
             if factor.eval_method.value == "lookup" and factor.expr not in columns:
-                raise _no_such_column(factor.expr, columns)
+                raise no_such_column(factor.expr, columns)
     return parsed
 
 
-def used_columns(formula: SimpleFormula, columns: Collection[str]) -> list[str]:
+def name_of(term: Term) -> str:
+    return ":".join(factor.expr for factor in term.factors)
+
+
+def used_columns(terms: Iterable[Term], columns: Collection[str]) -> list[str]:
+    return columns_in({factor for term in terms for factor in term.factors}, columns)
+
+
+def columns_in(factors: Iterable[Factor], columns: Collection[str]) -> list[str]:
     names: set[str] = set()
-    for factor in {factor for term in formula for factor in term.factors}:
+    for factor in factors:
         if factor.eval_method.value == "lookup":
             names.add(factor.expr)
         elif factor.eval_method.value == "python":
@@ -99,17 +107,17 @@ def evaluate(
             return formula.get_model_matrix(table, context={}, output="numpy", na_action="ignore")
     except (FormulaicError, TypeError, ValueError) as error:
         if isinstance(error.__cause__, NameError):
-            raise _no_such_column(str(error.__cause__.name), columns) from None
-        raise InputError(f"Cannot evaluate the formula: {_first_line(error)}") from error
+            raise no_such_column(str(error.__cause__.name), columns) from None
+        raise InputError(f"Cannot evaluate the formula: {first_line(error)}") from error
 
 
-def _no_such_column(name: str, columns: Iterable[str]) -> InputError:
+def no_such_column(name: str, columns: Iterable[str]) -> InputError:
     return InputError(f"The data have no column {name!r}.{nearest(name, columns)}")
 
 
 def _unreadable(formula: str, error: Exception) -> InputError:
-    return InputError(f"Cannot read the formula {formula!r}: {_first_line(error)}")
+    return InputError(f"Cannot read the formula {formula!r}: {first_line(error)}")
 
 
-def _first_line(error: Exception) -> str:
+def first_line(error: Exception) -> str:
     return str(error).partition("\n")[0]

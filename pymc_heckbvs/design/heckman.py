@@ -23,7 +23,9 @@ class Design:
     selection: Equation
     selected: Mask
     y: Floats
-    unselected_covariates: pd.DataFrame  # the outcome's; only predictive draws look at them
+    response: str
+    table: pd.DataFrame
+    variables: tuple[str, ...]  # the table's columns that the formulas use
 
     @property
     def y_mean(self) -> float:
@@ -85,13 +87,10 @@ def build_design(outcome: str, selection: str, data: Any) -> Design:
         return build_equation(name, text, parsed, table, rows)
 
     responses = {response.name, indicator.name if indicator else response.name}
-    outcome_equation = equation("outcome", outcome, outcome_sides.right, selected, {response.name})
-    return Design(
-        outcome=outcome_equation,
-        selection=equation(
-            "selection", selection, selection_sides.right, np.ones_like(selected), responses
-        ),
-        selected=selected,
-        y=y.copy(),
-        unselected_covariates=table.loc[~selected, outcome_equation.coding.dtypes.index].copy(),
+    equations = (
+        equation("outcome", outcome, outcome_sides.right, selected, {response.name}),
+        equation("selection", selection, selection_sides.right, np.ones_like(selected), responses),
     )
+    used = reserved.union(*(one.coding.fitted.columns for one in equations))
+    variables = tuple(column for column in table.columns if column in used)
+    return Design(*equations, selected, y.copy(), response.name, table, variables)

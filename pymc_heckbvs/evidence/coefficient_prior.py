@@ -19,6 +19,9 @@ class ColumnPrior(NamedTuple):
     precision: Floats  # zero for τ, the last column
     dispersion: Floats  # the MOM prior's g; zero for a column with no MOM factor
 
+    def columns_of(self, model: Mask) -> Indices:
+        return np.flatnonzero(np.append(model, True)[self.term])
+
     def of_terms(self) -> "ColumnPrior":
         """Leave out the columns that every model has."""
         own = self.term >= 0

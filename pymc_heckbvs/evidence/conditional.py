@@ -13,7 +13,12 @@ from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.compiled.jit import allocating, kernel
 from pymc_heckbvs.evidence.expansion import TAYLOR, Fit, expand
 from pymc_heckbvs.evidence.gaussian import copy_block, invert, multiply
-from pymc_heckbvs.evidence.moments import absorb_factors, gather_strong, log_mean_of_factors
+from pymc_heckbvs.evidence.moments import (
+    absorb_factors,
+    entanglement,
+    gather_strong,
+    log_mean_of_factors,
+)
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.skewness import Skewness
 
@@ -31,6 +36,7 @@ class Node(NamedTuple):
     curvature: float  # likewise, negated
     mean: Floats  # of the other parameters
     drift: Floats  # the mean's derivative in z
+    entanglement: float  # of the weak MOM coefficients
     skewness: Skewness  # the part of `log_density` that corrects for it; NaN if not added yet
 
 
@@ -54,26 +60,20 @@ def _newton_step(fit: Fit, step: Floats) -> tuple[float, float]:
 
 
 @allocating
-def normal_part(fit: Fit) -> Floats:
-    """Return the mean of the fit's quadratic, which has no MOM factors, and set its covariance."""
-    step, mean = np.empty(len(fit.point)), np.empty(len(fit.point))
-    _newton_step(fit, step)
-    move(mean, fit.point, 1.0, step)
-    return mean
-
-
-@allocating
 def _node(fit: Fit, z: float, log_mass: float, careful: bool) -> Node:
     """Apply the MOM factors to the fit's Gaussian, which has this mass."""
     size = len(fit.point)
-    mean, drift = normal_part(fit), np.empty(size)
+    step, mean, drift = np.empty(size), np.empty(size), np.empty(size)
+    _newton_step(fit, step)
+    move(mean, fit.point, 1.0, step)
     cross, slope = fit.quadratic.curvature[size], fit.quadratic.gradient[size]
     curvature = cross[size] - multiply(fit.covariance, size, cross, drift)
     for i in range(size):
-        slope -= cross[i] * (mean[i] - fit.point[i])
+        slope -= cross[i] * step[i]
         drift[i] = -drift[i]
     log_density = log_mass + fit.log_constant + log_mean_of_factors(fit, mean, careful)
-    return Node(z, log_density, slope, curvature, mean, drift, Skewness(math.nan, math.nan))
+    tangle = entanglement(fit, mean) if careful else 0.0
+    return Node(z, log_density, slope, curvature, mean, drift, tangle, Skewness(math.nan, math.nan))
 
 
 @allocating

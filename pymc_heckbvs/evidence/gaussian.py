@@ -93,6 +93,20 @@ def multiply(matrix: Any, size: int, vector: Any, product: Any) -> Any:
 
 
 @kernel
+def cholesky(matrix: Floats, size: int) -> bool:
+    """Replace the matrix by its lower triangular root. Return whether it has one."""
+    for i in range(size):
+        for j in range(i + 1):
+            rest = matrix[i, j]
+            for k in range(j):
+                rest -= matrix[i, k] * matrix[j, k]
+            matrix[i, j] = math.sqrt(rest) if i == j else rest / matrix[j, j]
+        if not matrix[i, i] > 0.0:
+            return False
+    return True
+
+
+@kernel
 def log_determinant(matrix: Floats, size: int, smallest_pivot: float) -> float:
     """Eliminate in place. Return minus infinity if a pivot is `smallest_pivot` or less.
 

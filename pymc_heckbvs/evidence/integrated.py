@@ -23,6 +23,7 @@ _MAX_REFINEMENTS = 20
 # MOM factors, whose own skewness combines with the rows'.
 _DOUBTFUL, _DOUBTFUL_WITH_FACTORS = 0.3, 0.05
 _DOUBTFUL_INTERPLAY = 0.15  # likewise, for the pairs of a row and a factor
+_DOUBTFUL_ENTANGLEMENT = 0.9
 
 
 @kernel
@@ -44,7 +45,16 @@ def _node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -
     if not size < 0.005 * slack:
         skewness = skewness_correction(problem, fit, z, zero_lanes(3, problem.columns.shape[1]))
     log_density = node.log_density + skewness.among_rows + skewness.with_factors
-    return Node(z, log_density, node.slope, node.curvature, node.mean, node.drift, skewness)
+    return Node(
+        z,
+        log_density,
+        node.slope,
+        node.curvature,
+        node.mean,
+        node.drift,
+        node.entanglement,
+        skewness,
+    )
 
 
 @pasted
@@ -137,6 +147,7 @@ def _add_all_masses(
             density = math.exp(node.log_density - peaks[0].log_density)
             among_rows, with_factors = node.skewness
             is_large = among_rows > limit or abs(with_factors) > _DOUBTFUL_INTERPLAY
+            is_large |= node.entanglement > _DOUBTFUL_ENTANGLEMENT
             total, doubtful = total + density, doubtful + density * is_large
     return doubtful / total
 

@@ -19,6 +19,7 @@ _WINDOW = 8  # the exact mean of k squares takes 3**k steps
 _WEAK = 9.0  # squared t statistic below which a factor makes the posterior far from normal
 _ONE_SIDED = 4.0  # squared t statistic above which the far side of zero has little mass
 _UNCOUPLED = 0.002  # share of a coefficient's mean square that another must explain to matter
+_TIED = 0.04
 
 moment_factor = with_derivatives("priors.densities.moment_factor", variables=1)
 
@@ -164,6 +165,23 @@ def _window(mean: Floats, covariance: Floats, centre: int, others: Indices) -> I
             break
         window[size], coupling[closest], size = others[closest, 0], 0.0, size + 1
     return window[:size]
+
+
+@kernel
+def entanglement(fit: Fit, mean: Floats) -> float:
+    """Sum the coupling over the pairs of weak coefficients that are closely tied.
+
+    Their signs then change together, and absorbing one factor at a time loses accuracy.
+    """
+    total, terms, covariance = 0.0, fit.factors, fit.covariance
+    for one in range(len(terms)):
+        for other in range(one):
+            i, j = terms[one, 0], terms[other, 0]
+            squares = (mean[i] ** 2 + covariance[i, i]) * (mean[j] ** 2 + covariance[j, j])
+            coupling = entry(covariance, i, j) ** 2 / squares
+            if coupling > _TIED and terms[one, 1] + terms[other, 1] == i + j + 2:
+                total += coupling
+    return total
 
 
 @allocating

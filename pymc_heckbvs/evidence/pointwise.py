@@ -31,7 +31,8 @@ class PointwisePosterior:
             problem, np.argsort(-np.abs(piece.row_skewness), kind="stable")[:_EXACT_ROWS]
         )
         whole, part = (
-            _taylor(rows, model, piece.mean, piece.z) for rows in (problem, self.exact_part)
+            taylor_expansion(rows, model, piece.mean, piece.z)
+            for rows in (problem, self.exact_part)
         )
         self.value, self.gradient = whole[0] - part[0], (whole[1] - part[1])[:-1]
         self.curvature = symmetric(whole[2] - part[2])[:-1, :-1]
@@ -50,7 +51,10 @@ class PointwisePosterior:
 
 
 @entry_point
-def _taylor(problem: Problem, model: Mask, point: Floats, z: float) -> tuple[float, Floats, Floats]:
+def taylor_expansion(
+    problem: Problem, model: Mask, point: Floats, z: float
+) -> tuple[float, Floats, Floats]:
+    """Return the value, the gradient and the curvature's lower triangle, without MOM factors."""
     fit = new_fit(problem, model, False)
     move(fit.point, point, 0.0, point)
     return (

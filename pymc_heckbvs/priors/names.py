@@ -1,6 +1,6 @@
 """The priors that users may give, by name or as objects."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from pymc_heckbvs.errors import require_choice
@@ -39,6 +39,23 @@ def replace_one(priors: "Priors", value: object) -> tuple["Priors", Any]:
         value = everything[str(value)]()
     change: dict[str, Any] = {str(_field_of(value)): value}
     return replace(priors, **change), value
+
+
+def to_record(prior: Any) -> dict[str, Any]:
+    """Describe a prior in types that JSON has."""
+    record = {"type": type(prior).__name__} | asdict(prior)
+    if isinstance(prior, TermProbabilities):
+        record["probabilities"] = list(prior.probabilities.items())
+    return record
+
+
+def from_record(record: dict[str, Any]) -> Any:
+    fields = dict(record)
+    kind = {kind.__name__: kind for kind in _FIELDS}[fields.pop("type")]
+    if kind is TermProbabilities:
+        pairs = fields["probabilities"]
+        fields["probabilities"] = {k if isinstance(k, str) else tuple(k): p for k, p in pairs}
+    return kind(**fields)
 
 
 def _field_of(value: object) -> str | None:

@@ -86,6 +86,10 @@ class BetaCorrelation:
     def log_constant(self) -> float:
         return math.log(2) - float(special.betaln(self.a, self.b))
 
+    @property
+    def log_density_at_zero(self) -> float:
+        return self.log_constant - (self.a + self.b) * math.log(2)
+
     def __str__(self) -> str:
         return f"(rho + 1)/2 ~ Beta({self.a:g}, {self.b:g})"
 
@@ -96,6 +100,7 @@ class NormalCorrelation:
 
     hyperparameters: ClassVar[tuple[float, ...]] = 0.0, 0.0, 1.0
     log_constant: ClassVar[float] = -math.log(2 * math.pi) / 2
+    log_density_at_zero: ClassVar[float] = log_constant
 
 
 type CorrelationPrior = BetaCorrelation | NormalCorrelation

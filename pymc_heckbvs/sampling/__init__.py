@@ -1,4 +1,4 @@
-"""Draws from one model's posterior, by NUTS.
+"""Posterior draws: by NUTS for one model, and by importance resampling for many.
 
-A `Problem` here holds only that model's columns. A point is (α₀, α, θ₀, θ, τ, z).
+A point is a model's (α₀, α, θ₀, θ, τ, z).
 """

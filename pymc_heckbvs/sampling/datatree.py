@@ -8,10 +8,10 @@ import xarray as xr
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.evidence.problem import Problem, padded_positions
-from pymc_heckbvs.sampling.density import row_log_likelihoods
+from pymc_heckbvs.evidence.problem import padded_positions
+from pymc_heckbvs.sampling.density import Density, row_log_likelihoods
 from pymc_heckbvs.sampling.nuts import Draws
-from pymc_heckbvs.sampling.units import Basis, coordinates, outcome_coefficients
+from pymc_heckbvs.sampling.units import Parameters, coordinates, standardised
 from pymc_heckbvs.search.workers import fill_in_parts
 
 MOST_LOG_LIKELIHOODS = 500_000_000
@@ -28,15 +28,15 @@ def require_room_for_log_likelihood(draws: int, rows: int) -> None:
 
 
 def to_datatree(
-    design: Design, problem: Problem, draws: Draws, log_likelihood: bool, cores: int | None
+    design: Design, density: Density, draws: Draws, log_likelihood: bool, cores: int | None
 ) -> xr.DataTree:
     groups = {
-        "posterior": _posterior(design, problem.outcome_start, draws.points),
+        "posterior": _posterior(design, draws.points),
         "sample_stats": draws.statistics,
         "observed_data": xr.Dataset({"y": ("row", design.y_by_row)}),
     }
     if log_likelihood:
-        groups["log_likelihood"] = _log_likelihood(design, problem, draws.points, cores)
+        groups["log_likelihood"] = _log_likelihood(design, density, draws.points, cores)
     chains, count, _ = draws.points.shape
     coords = coordinates(design) | {"chain": np.arange(chains), "draw": np.arange(count)}
     for name, group in groups.items():
@@ -44,18 +44,14 @@ def to_datatree(
     return xr.DataTree.from_dict(groups)
 
 
-def _posterior(design: Design, outcome_start: int, points: Floats) -> xr.Dataset:
-    alpha = points[..., 0], points[..., 1:outcome_start]
-    theta = points[..., outcome_start], points[..., outcome_start + 1 : -2]
-    sigma = design.y_scale / points[..., -2]
+def _posterior(design: Design, points: Floats) -> xr.Dataset:
+    beta, alpha, sigma, rho = Parameters.of(design, points)
     posterior = xr.Dataset()
-    posterior["beta"] = (*_BY_DRAW, "outcome_column"), outcome_coefficients(design, *theta, sigma)
-    posterior["alpha"] = (
-        (*_BY_DRAW, "selection_column"),
-        Basis.of(design.selection).coefficients(*alpha),
-    )
-    posterior["sigma"], posterior["rho"] = (_BY_DRAW, sigma), (_BY_DRAW, np.tanh(points[..., -1]))
-    for name, (intercept, slopes) in (("outcome", theta), ("selection", alpha)):
+    posterior["beta"] = (*_BY_DRAW, "outcome_column"), beta
+    posterior["alpha"] = (*_BY_DRAW, "selection_column"), alpha
+    posterior["sigma"], posterior["rho"] = (_BY_DRAW, sigma), (_BY_DRAW, rho)
+    equations = zip(("outcome", "selection"), standardised(design, points), strict=True)
+    for name, (intercept, slopes) in equations:
         posterior[f"std_{name}_intercept"] = _BY_DRAW, intercept
         if slopes.size:
             posterior[f"std_{name}"] = (*_BY_DRAW, f"{name}_basis"), slopes
@@ -63,10 +59,10 @@ def _posterior(design: Design, outcome_start: int, points: Floats) -> xr.Dataset
 
 
 def _log_likelihood(
-    design: Design, problem: Problem, points: Floats, cores: int | None
+    design: Design, density: Density, points: Floats, cores: int | None
 ) -> xr.Dataset:
     flat = np.ascontiguousarray(points).reshape(-1, points.shape[-1])
     values = np.empty((len(flat), design.n_rows))
-    fill = partial(row_log_likelihoods, problem, padded_positions(design.selected), design.y_scale)
+    fill = partial(row_log_likelihoods, density, padded_positions(design.selected), design.y_scale)
     fill_in_parts(fill, flat, values, cores)
     return xr.Dataset({"y": ((*_BY_DRAW, "row"), values.reshape(*points.shape[:2], -1))})

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Indices
+from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel
 from pymc_heckbvs.compiled.lanes import WIDTH, LaneArray, as_lanes, broadcast, lane_sum, zero_lanes
 from pymc_heckbvs.evidence.expansion import RUN, jacobian, nuisance_prior, run_from
@@ -18,28 +18,40 @@ from pymc_heckbvs.evidence.sites import taylor_site
 
 class Density(NamedTuple):
     problem: Problem
+    columns: Indices
+    outcome_start: int
+    precision: Floats
     log_constant: float
     factors: Indices  # the span of each term with a MOM factor
-    softening: Floats  # the floor under each such term's mean square; zero for the true posterior
+    dispersion: Floats  # of each such term
+    softening: Floats  # the floor under its mean square; zero for the true posterior
 
     @classmethod
-    def of(cls, problem: Problem) -> "Density":
-        prior, size = problem.prior, len(problem.columns)
-        half_log_determinant = np.linalg.slogdet(prior.precision[:-1, :-1])[1] / 2
-        log_constant = (
-            problem.log_constant + half_log_determinant - size * math.log(2 * math.pi) / 2
+    def of(cls, problem: Problem, model: Mask) -> "Density":
+        prior = problem.prior
+        columns = prior.columns_of(model)
+        precision, term = prior.precision[columns[:, None], columns], prior.term[columns]
+        log_determinant = np.linalg.slogdet(precision[:-1, :-1])[1]
+        normalising = float(log_determinant - len(columns) * math.log(2 * math.pi)) / 2
+        edges = np.flatnonzero(term[1:] != term[:-1]) + 1
+        spans = np.column_stack([edges[:-1], edges[1:]])
+        dispersion = prior.dispersion[columns[spans[:, 0]]]
+        return cls(
+            problem,
+            columns,
+            int(np.searchsorted(columns, problem.outcome_start)),
+            precision,
+            problem.log_constant + normalising,
+            spans[dispersion > 0],
+            dispersion[dispersion > 0],
+            np.zeros(np.count_nonzero(dispersion)),
         )
-        spans = [
-            np.flatnonzero(prior.term == t) for t in np.unique(prior.term[prior.dispersion > 0])
-        ]
-        factors = np.array([(span[0], span[-1] + 1) for span in spans], dtype=np.int64)
-        return cls(problem, float(log_constant), factors.reshape(-1, 2), np.zeros(len(spans)))
 
 
 @kernel
 def _log_prior(density: Density, point: Floats, gradient: Floats) -> float:
     problem, size = density.problem, len(point) - 1
-    total = density.log_constant - 0.5 * multiply(problem.prior.precision, size, point, gradient)
+    total = density.log_constant - 0.5 * multiply(density.precision, size, point, gradient)
     for i in range(size):
         gradient[i] = -gradient[i]
     nuisance, slopes, _ = nuisance_prior(point[-2], point[-1], *problem.nuisance_prior)
@@ -49,7 +61,7 @@ def _log_prior(density: Density, point: Floats, gradient: Floats) -> float:
         mean_square, floor = mean_square_of(point, start, stop), density.softening[k]
         fill = math.exp(-mean_square / floor) if floor else 0.0
         softened = mean_square + floor * fill
-        factor, (slope,), _ = moment_factor(softened, problem.prior.dispersion[start])
+        factor, (slope,), _ = moment_factor(softened, density.dispersion[k])
         total += factor
         for i in range(start, stop):
             gradient[i] += slope * (1.0 - fill) * 2.0 * point[i] / (stop - start)
@@ -74,10 +86,11 @@ def _differentiate_run(
 
 
 @allocating
-def _sum_rows(problem: Problem, point: Floats, gradient: Floats, values: LaneArray) -> float:
+def _sum_rows(density: Density, point: Floats, gradient: Floats, values: LaneArray) -> float:
     """Add the rows' gradients to `gradient`, and keep their log densities if there is room."""
-    data, columns, rows = as_lanes(problem.columns), np.arange(len(point) - 1), zero_lanes(3, RUN)
-    spans = (0, problem.outcome_start), (problem.outcome_start, len(columns))
+    problem, columns = density.problem, density.columns
+    data, rows = as_lanes(problem.columns), zero_lanes(3, RUN)
+    spans = (0, density.outcome_start), (density.outcome_start, len(columns))
     total, start = 0.0, 0
     while start < data.shape[1]:
         stop, is_selected = run_from(problem, start)
@@ -99,7 +112,7 @@ def _sum_rows(problem: Problem, point: Floats, gradient: Floats, values: LaneArr
 def log_posterior(density: Density, point: Floats, gradient: Floats) -> float:
     """Return log p(data, point) with every constant, and set its gradient. NaN if τ ≤ 0."""
     total = _log_prior(density, point, gradient)
-    total += _sum_rows(density.problem, point, gradient, zero_lanes(1, 0)[0])
+    total += _sum_rows(density, point, gradient, zero_lanes(1, 0)[0])
     log_jacobian, (slope,), _ = jacobian(point[-2], density.problem.n_selected)
     gradient[-2] += slope
     return total + log_jacobian
@@ -107,13 +120,14 @@ def log_posterior(density: Density, point: Floats, gradient: Floats) -> float:
 
 @entry_point
 def row_log_likelihoods(
-    problem: Problem, positions: Indices, y_scale: float, points: Floats, out: Floats
+    density: Density, positions: Indices, y_scale: float, points: Floats, out: Floats
 ) -> None:
     """Set `out[draw, row]`, in the outcome's units, for the rows at these padded positions."""
+    problem = density.problem
     values, gradient = np.empty((problem.columns.shape[1], WIDTH)), np.zeros(points.shape[1])
     flat, first_unselected = values.reshape(-1), problem.selected_lanes * WIDTH
     for draw in range(len(points)):
-        _sum_rows(problem, points[draw], gradient, as_lanes(values))
+        _sum_rows(density, points[draw], gradient, as_lanes(values))
         log_jacobian = jacobian(points[draw, -2], 1.0)[0] - math.log(y_scale)
         for row, position in enumerate(positions):
             out[draw, row] = flat[position] + log_jacobian * (position < first_unselected)

@@ -1,25 +1,25 @@
-"""Normal approximations along z = atanh ρ, from which the sampler's transport is made.
+"""Quadratic approximations along z = atanh ρ, from which the samplers' transport is made.
 
 The grid always spans the whole range of ρ. It takes nothing from the search's scan for
 modes, so that an audit would reveal a mode which that scan had missed.
 """
 
 import math
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.errors import ScoringError
-from pymc_heckbvs.evidence.conditional import Node, matched_node, normal_part
-from pymc_heckbvs.evidence.expansion import new_fit
+from pymc_heckbvs.evidence.conditional import Node, matched_node, move
+from pymc_heckbvs.evidence.expansion import TAYLOR, Quadratic, expand, new_fit, new_quadratic
 from pymc_heckbvs.evidence.gaussian import symmetric
-from pymc_heckbvs.evidence.moments import absorb_factors
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.scan import laplace_node_near
 from pymc_heckbvs.evidence.skewness import Skewness
-from pymc_heckbvs.sampling.transport import Transport
+from pymc_heckbvs.sampling.expansions import Expansions
 
 _GRID = np.r_[0.25:3:0.25, 3:5:0.5, 5, 6, 7, 8, 10]
 _WORTH_MATCHING = 25.0  # depth to which Laplace's method is refined; near ρ = ±1 it errs low
@@ -30,29 +30,43 @@ _MAX_HALVINGS = 10
 
 class _Knot(NamedTuple):
     node: Node
-    mean: Floats
-    root: Floats
+    constant: float
+    linear: Floats
+    curvature: Floats
 
 
-def guide(problem: Problem) -> Transport:
-    size = len(problem.columns)
-    origin = Node(0.0, 0.0, 0.0, 0.0, np.eye(size)[-1].copy(), np.zeros(size), Skewness(0.0, 0.0))
+def guide(
+    problem: Problem, model: Mask, expanded: Mask, exactly_at: Collection[float] = ()
+) -> Expansions:
+    """Expand around `model` in the columns of the terms `expanded`, which include its own.
+
+    The nodes `exactly_at` are added, and fitted with full care however improbable they are.
+    """
+    own, columns = problem.prior.columns_of(model), problem.prior.columns_of(expanded)
+    no_effects = np.eye(len(own))[-1].copy()
+    origin = Node(0.0, 0.0, 0.0, 0.0, no_effects, np.zeros(len(own)), 0.0, Skewness(0.0, 0.0))
     knots: dict[float, _Knot | None] = {}
 
     def found() -> list[_Knot]:
         return [knot for z in sorted(knots) if (knot := knots[z])]
 
+    def add(z: float, with_care: bool = False) -> None:
+        nodes = [knot.node for knot in found()] or [origin]
+        nearest = min(nodes, key=lambda node: abs(node.z - z))
+        best = nearest.log_density if with_care else max(node.log_density for node in nodes)
+        knots[z] = _knot_at(problem, model, columns, nearest, float(z), best)
+
     for z in [0.0, *np.c_[_GRID, -_GRID].ravel()]:
-        knots[z] = _knot_at(problem, z, [knot.node for knot in found()] or [origin])
+        add(z)
     if len(found()) < 3:
         raise ScoringError("The posterior could not be approximated, so it cannot be sampled.")
     for _ in range(_MAX_HALVINGS):
-        nodes = [knot.node for knot in found()]
-        for z in _coarse_places(nodes):
-            if z not in knots:
-                knots[z] = _knot_at(problem, z, nodes)
-    columns = [(node.z, node.log_density, mean, root) for node, mean, root in found()]
-    return Transport.through(*map(np.array, zip(*columns, strict=True)))
+        for z in sorted(set(_coarse_places([knot.node for knot in found()])) - knots.keys()):
+            add(z)
+    for z in exactly_at:
+        add(z, with_care=True)
+    fields = [(knot.node.z, *knot[1:]) for knot in found()]
+    return Expansions(columns, *map(np.array, zip(*fields, strict=True)))
 
 
 def _coarse_places(nodes: list[Node]) -> Floats:
@@ -68,28 +82,38 @@ def _coarse_places(nodes: list[Node]) -> Floats:
     return (z[:-1] + width / 2)[coarse]
 
 
-def _knot_at(problem: Problem, z: float, others: list[Node]) -> _Knot | None:
-    nearest = min(others, key=lambda node: abs(node.z - z))
-    best = max(node.log_density for node in others)
-    model = np.ones(problem.prior.term.max() + 1, dtype=bool)
+def _knot_at(
+    problem: Problem, model: Mask, columns: Indices, start: Node, z: float, best: float
+) -> _Knot | None:
     for cautious in (False, True):
-        node, mean, covariance = _approximate(problem, model, cautious, nearest, z, best)
-        covariance = symmetric(covariance[:-1, :-1])
-        if math.isfinite(node.log_density) and np.linalg.eigvalsh(covariance)[0] > 0:
-            return _Knot(node, mean, np.linalg.cholesky(covariance))
+        node, value, quadratic = _approximate(problem, model, columns, cautious, start, z, best)
+        if math.isfinite(node.log_density + value):
+            point = np.zeros(len(columns))
+            point[np.searchsorted(columns, problem.prior.columns_of(model))] = node.mean
+            gradient, curvature = quadratic.gradient[:-1], symmetric(quadratic.curvature[:-1, :-1])
+            pull = np.einsum("ij,j->i", curvature, point)
+            return _Knot(node, value - (gradient + pull / 2) @ point, gradient + pull, curvature)
     return None
 
 
 @entry_point
 def _approximate(
-    problem: Problem, model: Mask, cautious: bool, start: Node, z: float, best: float
-) -> tuple[Node, Floats, Floats]:
-    fit = new_fit(problem, model, cautious)
-    factors = fit.factors.copy()
+    problem: Problem,
+    model: Mask,
+    columns: Indices,
+    cautious: bool,
+    start: Node,
+    z: float,
+    best: float,
+) -> tuple[Node, float, Quadratic]:
+    """Return the node, and the log posterior's value and expansion at its mean."""
+    fit, quadratic, rate = (
+        new_fit(problem, model, cautious),
+        new_quadratic(problem, columns),
+        TAYLOR,
+    )
     node = laplace_node_near(problem, fit, start, z, best)
     if max(node.log_density, start.log_density) > best - _WORTH_MATCHING:
-        node = matched_node(problem, fit, z, 0.01)
-    # Matching reorders the MOM factors at each z, and that would leave jumps between nodes.
-    mean = normal_part(fit)
-    absorb_factors(fit, factors, mean, False)
-    return node, mean, fit.covariance
+        node, rate = matched_node(problem, fit, z, 0.01), 0.2
+    move(fit.point, node.mean, 0.0, node.mean)
+    return node, expand(problem, fit, z, rate, quadratic), quadratic

@@ -18,11 +18,12 @@ from arviz_stats.base import array_stats
 from nutpie.compiled_pyfunc import from_pyfunc
 from scipy.special import softmax
 
-from pymc_heckbvs.arrays import Floats, Indices
+from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.errors import require_between, require_count
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.sampling.density import Density
 from pymc_heckbvs.sampling.guide import guide
+from pymc_heckbvs.sampling.resampling import systematic
 from pymc_heckbvs.sampling.transport import evaluate
 from pymc_heckbvs.search.workers import available_cores, fill_in_parts
 
@@ -92,15 +93,15 @@ class Draws(NamedTuple):
 
 
 class Sampler:
-    def __init__(self, problem: Problem, options: Options) -> None:
-        self.options, self.transport = options, guide(problem)
-        self.exact = Density.of(problem)
+    def __init__(self, problem: Problem, model: Mask, options: Options) -> None:
+        self.options, self.exact = options, Density.of(problem, model)
+        self.transport, _ = guide(problem, model, model).transport(self.exact)
         variances = (self.transport.root[self.transport.log_density.argmax()] ** 2).sum(axis=1)
         softening = [
             _SOFTENING * variances[start:stop].mean() for start, stop in self.exact.factors
         ]
         self.softened = self.exact._replace(softening=np.array(softening))
-        self.size = len(problem.columns) + 1
+        self.size = len(self.exact.columns) + 1
 
     def log_density(self, positions: Floats) -> Floats:
         """Return the posterior's log density at each row, scaled by the marginal likelihood."""
@@ -116,9 +117,7 @@ class Sampler:
             return draws
         weights = softmax(log_density - trace.sample_stats["logp"].to_numpy(), axis=1)
         # Systematic resampling keeps the order, so repeats show up as autocorrelation.
-        places = (np.arange(length) + rng.random((len(weights), 1))) / length
-        chosen = [np.searchsorted(w.cumsum()[:-1], p) for w, p in zip(weights, places, strict=True)]
-        return draws.take(np.array(chosen))
+        return draws.take(np.array([systematic(chain, length, rng) for chain in weights]))
 
     def run_until_converged(self, count: int, rng: np.random.Generator) -> tuple[Draws, str]:
         """Return `count` draws thinned from chains as long as need be, and any shortfall."""
@@ -166,7 +165,10 @@ class Sampler:
             ["position"],
             make_initial_point_fn=self._start,
         )
-        options, worth_threads = self.options, self.exact.problem.columns.size > _WORTH_THREADS
+        options, worth_threads = (
+            self.options,
+            self.exact.problem.columns[0].size * self.size > _WORTH_THREADS,
+        )
         running = nutpie.sample(
             model,
             draws=length,

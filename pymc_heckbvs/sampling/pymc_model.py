@@ -10,6 +10,7 @@ from pymc.distributions.transforms import Interval
 from pymc_heckbvs.arrays import Floats, Graph
 from pymc_heckbvs.design import Design, Equation
 from pymc_heckbvs.distributions import GroupedMOM, Heckman, g_prior
+from pymc_heckbvs.errors import InputError
 from pymc_heckbvs.priors import (
     BetaCorrelation,
     GammaScale,
@@ -47,10 +48,16 @@ def _values(equation: Equation, rows: int) -> Floats:
 
 def _on_all_rows(design: Design, x: Floats) -> Floats:
     """Add the unselected rows, whose outcome covariates matter only to predictive draws."""
-    basis, coding = Basis.of(design.outcome), design.outcome.coding
-    own = coding.apply(design.unselected_covariates)[[coding.names.index(n) for n in basis.names]]
+    basis = Basis.of(design.outcome)
+    try:
+        others = (
+            design.outcome.coding.apply(basis.names, design.table, ~design.selected)
+            @ basis.recipe.T
+        )
+    except InputError:
+        others = np.array(np.nan)
     extended = np.empty((design.n_rows, x.shape[1]))
-    extended[design.selected], extended[~design.selected] = x, (basis.recipe @ own).T
+    extended[design.selected], extended[~design.selected] = x, others
     return extended
 
 

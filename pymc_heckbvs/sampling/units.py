@@ -41,6 +41,38 @@ def outcome_coefficients(design: Design, intercept: Any, slopes: Any, sigma: Any
     )
 
 
+class Parameters(NamedTuple):
+    """In the user's units. The last axis of `beta` and `alpha` follows `Basis.names`."""
+
+    beta: Floats
+    alpha: Floats
+    sigma: Floats
+    rho: Floats
+
+    @classmethod
+    def of(cls, design: Design, points: Floats) -> "Parameters":
+        theta, alpha = standardised(design, points)
+        sigma = design.y_scale / points[..., -2]
+        beta = outcome_coefficients(design, *theta, sigma)
+        return cls(
+            beta, Basis.of(design.selection).coefficients(*alpha), sigma, np.tanh(points[..., -1])
+        )
+
+    @property
+    def flat(self) -> Floats:
+        """Each draw's β, α, σ, ρ and λ = ρσ in a row."""
+        return np.column_stack([*self, self.rho * self.sigma])
+
+
+def standardised(design: Design, points: Floats) -> list[tuple[Floats, Floats]]:
+    """Return the intercept and the slopes of the outcome equation, then of selection."""
+    start = 1 + sum(len(term.values) for term in design.selection.terms)
+    return [
+        (points[..., start], points[..., start + 1 : -2]),
+        (points[..., 0], points[..., 1:start]),
+    ]
+
+
 def coordinates(design: Design) -> dict[str, Any]:
     coords: dict[str, Any] = {"row": np.arange(design.n_rows)}
     for name, equation in (("outcome", design.outcome), ("selection", design.selection)):

@@ -1,0 +1,1 @@
+"""Maximum likelihood and Heckman's two-step estimator, for one choice of terms."""

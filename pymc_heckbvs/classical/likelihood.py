@@ -1,0 +1,119 @@
+"""Find every local maximum of the likelihood, along its profile in z = atanh ρ."""
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from pymc_heckbvs.arrays import Floats
+from pymc_heckbvs.design import Design
+from pymc_heckbvs.errors import InputError, ScoringError
+from pymc_heckbvs.evidence import Problem
+from pymc_heckbvs.evidence.gaussian import symmetric
+from pymc_heckbvs.evidence.pointwise import taylor_expansion
+
+# Zero is left out: with intercepts alone, the profile is always stationary there.
+_GRID = np.r_[0.05:3:0.15, 3.25:5:0.25, 5:9.1:0.5]
+_MAX_STEPS = 300
+_VALLEY, _VALLEY_PER_ROW = 50.0, 0.1  # a fall that no mode nearer ρ = ±1 makes up for
+_UNBOUNDED = 300.0  # standard error of a standardised coefficient that has no finite estimate
+
+
+class Peak(NamedTuple):
+    """The likelihood's maximum at one z. The derivatives are in (α₀, α, θ₀, θ, τ, z)."""
+
+    point: Floats
+    log_likelihood: float
+    slope: float  # of the profile
+    curvature: Floats
+
+    @property
+    def z(self) -> float:
+        return float(self.point[-1])
+
+    @property
+    def is_at_bound(self) -> bool:
+        return bool(abs(self.z) == _GRID[-1])
+
+
+class Likelihood:
+    def __init__(self, design: Design, problem: Problem) -> None:
+        flat = problem.prior._replace(precision=np.zeros_like(problem.prior.precision))
+        self.problem = problem._replace(prior=flat, nuisance_prior=(1.0, *[0.0] * 5))
+        self.design, self.model = design, np.ones(len(design.terms), dtype=bool)
+        if design.n_selected <= len(problem.columns) - problem.outcome_start:
+            raise InputError(
+                f"{design.n_selected} selected rows are too few for a classical fit of "
+                f"{len(problem.columns) - problem.outcome_start - 1} outcome coefficients."
+            )
+        # At ρ = 0 the model is a probit and a least-squares fit.
+        self.independent = self._climb(np.eye(len(problem.columns))[-1], 0.0)
+        self._require_finite_estimates()
+
+    def maxima(self) -> list[Peak]:
+        """Return the local maxima, highest first. One at a bound stands for ρ = ±1."""
+        profile = [*self._walk(-1)[::-1], *self._walk(1)]
+        peaks = [
+            end for end in (profile[0], profile[-1]) if end.is_at_bound and end.slope * end.z > 0
+        ]
+        for left, right in itertools.pairwise(profile):
+            if left.slope > 0 >= right.slope:
+                peaks.append(self._peak_between(left, right))
+        if not peaks:
+            raise ScoringError("The likelihood's maximum could not be found.")
+        return sorted(peaks, key=lambda peak: -peak.log_likelihood)
+
+    def _walk(self, direction: int) -> list[Peak]:
+        path, depth = [self.independent], _VALLEY + _VALLEY_PER_ROW * self.design.n_selected
+        for z in direction * _GRID:
+            path.append(self._from(path[-1], z))
+            fall = max(peak.log_likelihood for peak in path) - path[-1].log_likelihood
+            if abs(z) > 2.5 and fall > depth:
+                break
+        return path[1:]
+
+    def _peak_between(self, left: Peak, right: Peak) -> Peak:
+        def slope(z: float) -> float:
+            return {left.z: left.slope, right.z: right.slope}.get(z) or self._from(left, z).slope
+
+        return self._from(left, optimize.brentq(slope, left.z, right.z, xtol=1e-10))
+
+    def _from(self, peak: Peak, z: float) -> Peak:
+        return self._climb(peak.point[:-1], z)
+
+    def _climb(self, point: Floats, z: float) -> Peak:
+        """Newton's method. For fixed z the log-likelihood is concave."""
+        value, gradient, curvature = self._expand(point, z)
+        for _ in range(_MAX_STEPS):
+            step = np.linalg.lstsq(curvature[:-1, :-1], gradient[:-1], rcond=1e-15)[0]
+            rise = float(step @ gradient[:-1]) / 2
+            if rise < 1e-9 + 1e-14 * abs(value):
+                units = self.design.n_selected * math.log(self.design.y_scale)
+                slope = gradient[-1] - curvature[-1, :-1] @ step
+                return Peak(np.append(point + step, z), value + rise - units, slope, curvature)
+            for halvings in range(50):
+                trial = point + step / 2**halvings
+                if (expansion := self._expand(trial, z))[0] > value:
+                    break
+            point, (value, gradient, curvature) = trial, expansion
+        raise ScoringError(
+            f"The likelihood has no maximum at rho = {math.tanh(z):.4f}. Do the outcome's "
+            "terms fit it exactly?"
+        )
+
+    def _expand(self, point: Floats, z: float) -> tuple[float, Floats, Floats]:
+        value, gradient, curvature = taylor_expansion(self.problem, self.model, point.copy(), z)
+        return value, gradient, symmetric(curvature)
+
+    def _require_finite_estimates(self) -> None:
+        size = self.problem.outcome_start
+        values, vectors = np.linalg.eigh(self.independent.curvature[:size, :size])
+        unbounded = np.abs(vectors[:, values < _UNBOUNDED**-2]).sum(axis=1) > 0.01
+        terms = np.unique(self.problem.prior.term[:size][unbounded])
+        if names := [repr(self.design.terms[j].name) for j in terms if j >= 0]:
+            raise InputError(
+                f"Selection is perfectly predicted in some rows by {', '.join(names)}, so no "
+                "classical estimate exists. coefficients() works, because of its prior."
+            )

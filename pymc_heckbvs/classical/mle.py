@@ -1,0 +1,113 @@
+"""The maximum-likelihood fit, with its standard errors and the test of ρ = 0."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pymc_heckbvs.arrays import Floats, Indices
+from pymc_heckbvs.classical.fit import ClassicalFit, RhoTest
+from pymc_heckbvs.classical.least_squares import naive_least_squares, summed_products
+from pymc_heckbvs.classical.likelihood import Likelihood, Peak
+from pymc_heckbvs.design import Design
+from pymc_heckbvs.design.formulas import no_such_column
+from pymc_heckbvs.design.table import require_complete
+from pymc_heckbvs.errors import InputError, SearchWarning, require_count
+from pymc_heckbvs.evidence import Problem
+from pymc_heckbvs.evidence.problem import padded_positions
+from pymc_heckbvs.sampling.density import Density, row_log_likelihoods
+from pymc_heckbvs.sampling.units import Parameters
+
+_STEP = 1e-5  # of central differences, on the standardised scale
+
+
+def maximum_likelihood(
+    design: Design, problem: Problem, robust: bool, cluster: Any, maximum: int, level: float
+) -> ClassicalFit:
+    require_count("maximum", maximum, least=0)
+    groups = _groups(design, cluster) if cluster is not None else None
+    likelihood = Likelihood(design, problem)
+    peaks = likelihood.maxima()
+    if maximum >= len(peaks):
+        raise InputError(f"maximum counts from 0, and the likelihood has only {len(peaks)}.")
+    peak, doubts = peaks[maximum], []
+    if peak.is_at_bound:
+        covariance = np.full_like(peak.curvature, np.nan)
+        doubts.append(
+            f"The likelihood rises all the way to rho = {np.sign(peak.z):+.0f}, so there are no "
+            "standard errors. Use coefficients(), or choose another of the maxima."
+        )
+        warnings.warn(doubts[0], SearchWarning, stacklevel=3)
+    else:
+        covariance = np.linalg.inv(peak.curvature)
+
+    ratio = max(2 * (peak.log_likelihood - likelihood.independent.log_likelihood), 0.0)
+    tests, errors = [RhoTest.of("Likelihood-ratio", ratio)], "observed information"
+    if robust or groups is not None:
+        covariance = covariance @ _score_products(design, problem, peak, groups) @ covariance
+        tests.append(RhoTest.of("Wald", peak.z**2 / covariance[-1, -1]))
+        errors = "robust" if groups is None else f"robust, in {groups.max() + 1:,} clusters"
+
+    def in_user_units(points: Floats) -> Floats:
+        return Parameters.of(design, points).flat
+
+    jacobian = _differences(in_user_units, peak.point)
+    return ClassicalFit(
+        method="maximum likelihood",
+        _design=design,
+        _estimates=in_user_units(peak.point[None])[0],
+        _covariance=jacobian.T @ covariance @ jacobian,
+        _naive=naive_least_squares(design, robust, groups),
+        level=level,
+        standard_errors=errors,
+        tests=tuple(tests),
+        log_likelihood=peak.log_likelihood,
+        maxima=pd.DataFrame(
+            [
+                (p.log_likelihood, np.tanh(p.z), design.y_scale / p.point[-2], p.is_at_bound)
+                for p in peaks
+            ],
+            columns=["log_likelihood", "rho", "sigma", "at_bound"],
+        ).rename_axis("maximum"),
+        warnings=tuple(doubts),
+    )
+
+
+def _differences(function: Callable[[Floats], Floats], point: Floats) -> Floats:
+    """Return the derivatives of a function of points, in one row for each coordinate."""
+    steps = _STEP * np.eye(len(point))
+    return (function(point + steps) - function(point - steps)) / (2 * _STEP)
+
+
+def _score_products(design: Design, problem: Problem, peak: Peak, groups: Indices | None) -> Floats:
+    density = Density.of(problem, np.ones(len(design.terms), dtype=bool))
+
+    def by_row(points: Floats) -> Floats:
+        values = np.empty((len(points), design.n_rows))
+        row_log_likelihoods(
+            density, padded_positions(design.selected), design.y_scale, points, values
+        )
+        return values
+
+    return summed_products(_differences(by_row, peak.point), groups)
+
+
+def _groups(design: Design, cluster: Any) -> Indices:
+    if isinstance(cluster, str):
+        if cluster not in design.table:
+            raise no_such_column(cluster, design.table.columns)
+        cluster = design.table[cluster]
+    elif isinstance(cluster, pd.Series) and not cluster.index.equals(design.table.index):
+        raise InputError(
+            "cluster has another index than the data. Pass an array, in the rows' order."
+        )
+    if np.shape(cluster) != (design.n_rows,):
+        raise InputError(f"cluster must be a column's name or {design.n_rows:,} labels, one a row.")
+    labels = pd.Series(cluster, name=getattr(cluster, "name", None) or "cluster")
+    require_complete(labels, np.ones(design.n_rows, dtype=bool), "cluster label")
+    groups = pd.factorize(labels)[0]
+    if len(np.unique(groups[design.selected])) < 2:
+        raise InputError("Clustered standard errors need selected rows in at least two clusters.")
+    return np.asarray(groups)

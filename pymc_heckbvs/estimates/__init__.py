@@ -1,0 +1,1 @@
+"""Coefficients, predictions and effects, averaged over models or for one."""

@@ -1,0 +1,105 @@
+"""Is there selection bias, and what would the estimates be at a known ρ?"""
+
+import contextlib
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from pymc_heckbvs.arrays import Floats
+from pymc_heckbvs.design import Design
+from pymc_heckbvs.errors import InputError, ScoringError
+from pymc_heckbvs.estimates.coefficients import parameter_index
+from pymc_heckbvs.estimates.predictions import corrected_means
+from pymc_heckbvs.estimates.sample import Request, Sample, summarise, summary_table
+from pymc_heckbvs.evidence import Problem
+from pymc_heckbvs.sampling.density import Density
+from pymc_heckbvs.sampling.guide import guide
+from pymc_heckbvs.sampling.units import Parameters
+
+FIXED_RHOS = tuple(k / 10 for k in range(-9, 10))
+_NEAR_ONE = 0.95
+# Kass and Raftery (1995), by the Bayes factor at which each begins.
+_STRENGTHS = ((150, "very strong"), (20, "strong"), (3, "positive"))
+
+
+@dataclass(frozen=True, repr=False)
+class SelectionBias:
+    """The posterior of ρ, and the Bayes factor for ρ ≠ 0 against ρ = 0."""
+
+    mean: float
+    sd: float
+    lower: float
+    upper: float
+    level: float
+    probability_positive: float
+    probability_near_one: float  # that |ρ| is above 0.95
+    log_bayes_factor: float
+
+    @classmethod
+    def of(cls, sample: Sample, level: float) -> "SelectionBias":
+        rho = sample.parameters.rho
+        mean, sd, lower, upper = summarise(rho[None].copy(), level)[0].tolist()
+        positive, near_one = float((rho > 0).mean()), float((np.abs(rho) > _NEAR_ONE).mean())
+        return cls(mean, sd, lower, upper, level, positive, near_one, sample.log_bayes_factor)
+
+    @property
+    def bayes_factor(self) -> float:
+        return math.exp(self.log_bayes_factor) if self.log_bayes_factor < 700 else math.inf
+
+    def __repr__(self) -> str:
+        size = abs(self.log_bayes_factor)
+        strength = next((word for least, word in _STRENGTHS if size >= math.log(least)), None)
+        side = "for" if self.log_bayes_factor > 0 else "against"
+        odds = f"{math.exp(size):,.{int(size < 2.3)}f}" if size < math.log(1000) else "over 1,000"
+        finding = (
+            f"There is {strength} evidence {side} selection bias (Bayes factor {odds})."
+            if strength
+            else f"The data say little about selection bias (Bayes factor {odds} {side} it)."
+        )
+        digits = 3 if self.sd < 0.03 else 2
+        text = (
+            f"{finding} The errors' correlation rho is {self.mean:.{digits}f} "
+            f"({100 * self.level:g}% interval {self.lower:.{digits}f} to {self.upper:.{digits}f})."
+        )
+        if self.probability_near_one > 0.5:
+            text += " A value so near ±1 often reflects a skewed outcome rather than selection."
+        return text
+
+
+def _draws_at(
+    design: Design, problem: Problem, rho: ArrayLike, count: int, rng: np.random.Generator
+) -> dict[float, Parameters]:
+    """Draw from the matched normal posterior at each ρ, with the same noise for a smooth curve."""
+    values = np.unique(np.asarray(rho, dtype=float))
+    if len(values) == 0 or not (np.abs(values) <= 0.9999).all():
+        raise InputError("rho must be one or more numbers between -0.9999 and 0.9999.")
+    model = np.ones(len(design.terms), dtype=bool)
+    expansions = guide(problem, model, model, exactly_at=np.arctanh(values))
+    transport, _ = expansions.transport(Density.of(problem, model))
+    noise = rng.standard_normal((count // 2, len(problem.columns)))
+    draws = {}
+    for value, z in zip(values.tolist(), np.arctanh(values), strict=True):
+        if z not in transport.z:
+            raise ScoringError(f"The posterior at rho = {value:g} could not be computed.")
+        k = np.searchsorted(transport.z, z)
+        points: Floats = transport.mean[k] + np.vstack([noise, -noise]) @ transport.root[k].T
+        draws[value] = Parameters.of(design, np.column_stack([points, np.full(len(points), z)]))
+    return draws
+
+
+def rho_curve(
+    design: Design, problem: Problem, rho: ArrayLike, level: float, request: Request
+) -> pd.DataFrame:
+    tables, draws = {}, _draws_at(design, problem, rho, request.draws, request.stream(0))
+    for value, parameters in draws.items():
+        table = summary_table(parameters.flat.T, parameter_index(design), level).drop(
+            ("errors", "rho")
+        )
+        with contextlib.suppress(InputError):
+            means = corrected_means(design, parameters, False, request.stream(2), None)
+            table.loc[("population", "mean"), :] = summarise(means[None], level)[0]
+        tables[value] = table
+    return pd.concat(tables, names=["rho"])

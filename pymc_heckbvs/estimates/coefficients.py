@@ -1,0 +1,56 @@
+"""Tables of coefficients."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from pymc_heckbvs.arrays import Floats, Indices
+from pymc_heckbvs.design import Design
+from pymc_heckbvs.estimates.sample import SUMMARIES, Sample, summarise, summary_table
+from pymc_heckbvs.sampling.units import Basis
+
+_FEWEST_SHARE = 0.1  # of the draws that must have a term, or it gets draws of its own
+
+
+def parameter_index(design: Design) -> pd.MultiIndex:
+    """Label the entries of `Parameters.flat`."""
+    labels = [
+        (equation, name)
+        for equation in ("outcome", "selection")
+        for name in Basis.of(getattr(design, equation)).names
+    ]
+    labels += [("errors", name) for name in ("sigma", "rho", "lambda")]
+    return pd.MultiIndex.from_tuples(labels, names=["equation", "term"])
+
+
+def owners(design: Design) -> Indices:
+    """Return the term that each parameter belongs to; -1 if it is in every model."""
+    position = {term.key: j for j, term in enumerate(design.terms)}
+    return np.array(
+        [
+            position.get((e, getattr(design, e).coding.term_of(name)), -1) if e != "errors" else -1
+            for e, name in parameter_index(design)
+        ]
+    )
+
+
+def averaged(sample: Sample, pip: Floats, level: float) -> pd.DataFrame:
+    table = summary_table(sample.parameters.flat.T, parameter_index(sample.design), level)
+    return table.assign(pip=np.append(pip, 1.0)[owners(sample.design)])
+
+
+def given_inclusion(
+    sample: Sample, pip: Floats, level: float, sample_with: Callable[[int, int], Sample | None]
+) -> pd.DataFrame:
+    """`sample_with(term, count)` draws from the models that have a term, if there are any."""
+    table, owner = averaged(sample, pip, level), owners(sample.design)
+    fewest = round(_FEWEST_SHARE * len(sample.models))
+    for term in np.unique(owner[owner >= 0]):
+        is_common = sample.models[:, term].sum() >= fewest
+        own = sample if is_common else sample_with(term, fewest)
+        table.loc[owner == term, SUMMARIES] = np.nan
+        if own is not None:
+            draws = own.parameters.flat[np.ix_(own.models[:, term], owner == term)]
+            table.loc[owner == term, SUMMARIES] = summarise(np.array(draws.T, order="C"), level)
+    return table

@@ -1,0 +1,154 @@
+"""Average marginal effects of the table's variables, through every term that they enter."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.design import Equation, formulas
+from pymc_heckbvs.estimates.expectations import Expectations, Kind
+from pymc_heckbvs.estimates.sample import Sample, summary_table
+from pymc_heckbvs.sampling.units import Basis
+
+_STEP = 1e-5  # of a central difference, in standard deviations of the variable
+_FEW = 12  # values of a function of a variable, up to which it is taken for steps
+
+
+class _Side:
+    """One equation's columns on the rows averaged over, and how a variable changes them."""
+
+    def __init__(self, equation: Equation, used: bool, table: pd.DataFrame, rows: Mask) -> None:
+        self.coding, self.rows = equation.coding, rows
+        self.names = Basis.of(equation).names if used else []
+        self.plain = self.coding.conform(self.names, table, rows)
+        self.matrix = self.coding.evaluate(self.names, self.plain, rows)
+        self.columns_of: dict[str, list[int]] = {variable: [] for variable in self.plain}
+        for j, name in enumerate(self.names):
+            for variable in self.coding.variables([name]):
+                self.columns_of[variable].append(j)
+
+    def columns_at(self, variable: str, values: Any) -> Floats:
+        """Return the columns that the variable enters, when it takes these values."""
+        names = [self.names[j] for j in self.columns_of.get(variable, [])]
+        plain = self.plain[self.coding.variables(names)]
+        if names:
+            plain = plain.copy()
+            plain[variable] = pd.Series(values, plain.index).astype(plain[variable].dtype)
+        return self.coding.evaluate(names, plain, self.rows)
+
+    def matrix_at(self, variable: str, values: Any) -> Floats:
+        matrix = self.matrix.copy()
+        matrix[:, self.columns_of.get(variable, [])] = self.columns_at(variable, values)
+        return matrix
+
+    def levels(self, variable: str) -> list[Any] | None:
+        """Return the fitted values of a variable that is a factor or takes only two."""
+        fitted = self.coding.fitted[variable]
+        if fitted.dtype == "category":
+            return list(fitted.cat.categories)
+        values = np.unique(fitted)
+        is_factor = any(
+            len(self.coding.levels(f) or ()) == len(values) for f in self._factors(variable)
+        )
+        return values.tolist() if is_factor or len(values) == 2 else None
+
+    def has_steps(self, variable: str) -> bool:
+        """Whether the variable enters through a threshold, such as I(age >= 65)."""
+        distinct = self.coding.fitted[variable].nunique()
+        counts = (
+            len(pd.unique(values))
+            for factor in self._factors(variable)
+            if (values := self.coding.values(factor, self.coding.fitted)) is not None
+        )
+        return any(count <= _FEW and count < distinct for count in counts)
+
+    def _factors(self, variable: str) -> list[Any]:
+        factors = self.coding.factors([self.names[j] for j in self.columns_of[variable]])
+        return [f for f in factors if formulas.columns_in([f], [variable])]
+
+
+class _Effect(NamedTuple):
+    variable: str
+    change: str
+    draws: Floats
+
+
+def marginal_effects(
+    sample: Sample, table: pd.DataFrame, rows: Mask, kind: Kind, level: float, cores: int | None
+) -> pd.DataFrame:
+    design, expectations = sample.design, Expectations(kind, sample.parameters, cores)
+    sides = [_Side(getattr(design, e), kind.uses(e), table, rows) for e in ("outcome", "selection")]
+    variables = list(dict.fromkeys(variable for side in sides for variable in side.plain))
+
+    def mean_at(variable: str, values: Any) -> Floats:
+        x, w = (side.matrix_at(variable, values) for side in sides)
+        return expectations.total(lambda _, values: values[0].sum(axis=0), x, w) / len(x)
+
+    effects, smooth = list[_Effect](), []
+    for variable in variables:
+        users = [side for side in sides if variable in side.plain]
+        known = [levels for side in users if (levels := side.levels(variable)) is not None]
+        if known:
+            first, *others = [value for value in known[0] if all(value in k for k in known)]
+            base = mean_at(variable, first)
+            effects += [
+                _Effect(
+                    variable, f"{_text(value)} vs {_text(first)}", mean_at(variable, value) - base
+                )
+                for value in others
+            ]
+        elif any(side.has_steps(variable) for side in users):
+            x = users[0].plain[variable].to_numpy()
+            effects.append(_Effect(variable, "+1", mean_at(variable, x + 1) - mean_at(variable, x)))
+        else:
+            smooth.append(variable)
+    effects += _slopes(sample, sides, smooth, expectations)
+    effects.sort(key=lambda effect: variables.index(effect.variable))
+    index = pd.MultiIndex.from_tuples(
+        [effect[:2] for effect in effects], names=["variable", "change"]
+    )
+    draws = np.reshape([effect.draws for effect in effects], (len(effects), expectations.count))
+    return summary_table(draws, index, level)
+
+
+def _slopes(
+    sample: Sample, sides: list[_Side], variables: list[str], expectations: Expectations
+) -> list[_Effect]:
+    """Chain the prediction's slope in each linear predictor with the columns' slopes."""
+    if not variables:
+        return []
+    slopes = [
+        np.hstack([_column_slopes(side, variable) for variable in variables]) for side in sides
+    ]
+
+    def weigh(rows: slice, values: Floats) -> Floats:
+        return np.vstack([slope[rows].T @ values[1 + e] for e, slope in enumerate(slopes)])
+
+    sums = iter(expectations.total(weigh, sides[0].matrix, sides[1].matrix, slopes=True))
+    draws = dict.fromkeys(variables, np.zeros(expectations.count))
+    for side, coefficients in zip(sides, sample.parameters[:2], strict=True):
+        for variable in variables:
+            for j in side.columns_of.get(variable, []):
+                draws[variable] = draws[variable] + coefficients[:, j] * next(sums) / len(
+                    side.matrix
+                )
+    return [_Effect(variable, "slope", draws[variable]) for variable in variables]
+
+
+def _column_slopes(side: _Side, variable: str) -> Floats:
+    if variable not in side.plain:
+        return np.empty((len(side.plain), 0))
+    x, fitted = side.plain[variable].to_numpy(), side.coding.fitted[variable]
+    # The step stays small beside a positive x, for logarithms, and in range, for splines.
+    step = _STEP * (np.minimum(fitted.std(), np.abs(x)) if (x > 0).all() else fitted.std())
+    step = np.maximum(step, 1e4 * np.spacing(np.abs(x)))
+    low = np.maximum(x - step, min(fitted.min(), x.min()))
+    high = np.minimum(x + step, max(fitted.max(), x.max()))
+    return (side.columns_at(variable, high) - side.columns_at(variable, low)) / (high - low)[
+        :, None
+    ]
+
+
+def _text(level: object) -> str:
+    return f"{level:.12g}" if isinstance(level, float) else str(level)

@@ -1,0 +1,218 @@
+"""The estimates that a search result and a single model both offer."""
+
+from __future__ import annotations
+
+import functools
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, TypedDict, Unpack
+
+import numpy as np
+import pandas as pd
+
+from pymc_heckbvs.arrays import Floats, Mask, Seed
+from pymc_heckbvs.design import Design
+from pymc_heckbvs.design.table import as_table
+from pymc_heckbvs.errors import require_choice, require_count
+from pymc_heckbvs.estimates import coefficients, effects, predictions
+from pymc_heckbvs.estimates.bias import SelectionBias
+from pymc_heckbvs.estimates.expectations import Kind
+from pymc_heckbvs.estimates.sample import Request, Sample
+from pymc_heckbvs.evidence import Problem
+from pymc_heckbvs.output.tables import side_by_side
+from pymc_heckbvs.priors import Priors
+from pymc_heckbvs.sampling.mixture import draw_mixture
+from pymc_heckbvs.sampling.units import Parameters
+from pymc_heckbvs.seeds import whole_seed
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+DRAWS = 4000
+
+
+class Sampling(TypedDict, total=False):
+    """Options of every estimate. Calls with the same options share their draws.
+
+    Attributes
+    ----------
+    prior
+        "weak" (the default), or "search" for the search's own priors. Either way the
+        models' weights are the search's.
+    draws
+        4,000 by default, for a Monte Carlo error of about 2% of a standard deviation.
+    random_seed
+        The search's seed by default, or 0 for a single model.
+    """
+
+    prior: str
+    draws: int
+    random_seed: Seed
+
+
+class Estimable(ABC):
+    """Every method takes the keywords of `Sampling`, and most the `level` of their intervals.
+
+    Tables have the columns `mean`, `sd`, `lower` and `upper`.
+    """
+
+    @abstractmethod
+    def _set_up(self, prior: str) -> tuple[Design, Priors, Problem]: ...
+
+    @abstractmethod
+    def _weighted_models(self) -> tuple[Mask, Floats]: ...
+
+    @abstractmethod
+    def _models_with(self, term: int) -> tuple[Mask, Floats] | None: ...
+
+    @property
+    @abstractmethod
+    def _pip(self) -> Floats: ...
+
+    @property
+    def _seed(self) -> int:
+        return 0
+
+    @property
+    def _cores(self) -> int | None:
+        return None
+
+    def draws(self, **sampling: Unpack[Sampling]) -> xr.DataTree:
+        """Return the posterior draws behind the other estimates, for ArviZ."""
+        return self._sample(self._request(**sampling)).to_datatree()
+
+    def coefficients(
+        self, *, conditional: bool = False, level: float = 0.95, **sampling: Unpack[Sampling]
+    ) -> pd.DataFrame:
+        """Return the coefficients in the user's units, then σ, ρ and λ = ρσ.
+
+        A coefficient counts as zero in the models without its term, unless `conditional`
+        asks for its posterior given that the term is in. `pip` is the probability of that.
+        """
+        request = self._request(**sampling)
+        sample = self._sample(request)
+        if not conditional:
+            return coefficients.averaged(sample, self._pip, level)
+        set_up = self._set_up(request.prior)
+
+        def sample_with(term: int, count: int) -> Sample | None:
+            weighted = self._models_with(term)
+            return weighted and self._draw(set_up, weighted, count, request.stream(1, term))
+
+        return coefficients.given_inclusion(sample, self._pip, level, sample_with)
+
+    def table(self, **sampling: Unpack[Sampling]) -> pd.DataFrame:
+        """Return both equations side by side, rounded as text, for `to_latex` or `to_markdown`."""
+        return side_by_side(self.coefficients(**sampling))
+
+    def predict(
+        self,
+        new: pd.DataFrame | None = None,
+        kind: str = "unconditional",
+        *,
+        natural_scale: bool = False,
+        level: float = 0.95,
+        **sampling: Unpack[Sampling],
+    ) -> pd.DataFrame:
+        """Return an expected value for each row, with a credible interval for that expectation.
+
+        Parameters
+        ----------
+        new
+            The rows to predict; the fitted ones by default.
+        kind
+            The outcome "unconditional" on selection, given "selected" or given
+            "unselected"; "observed" for the outcome if selected and zero if not; the
+            "probability" of selection; or "mills", the inverse Mills ratio.
+        natural_scale
+            For an outcome that is a natural logarithm, predict exp(y) instead.
+        """
+        sample = self._sample(self._request(**sampling))
+        table = sample.design.table if new is None else as_table(new)
+        checked = Kind.checked(sample.design, kind, natural_scale)
+        return predictions.predict(sample, table, checked, level, self._cores)
+
+    def marginal_effects(
+        self,
+        new: pd.DataFrame | None = None,
+        kind: str = "selected",
+        *,
+        natural_scale: bool = False,
+        level: float = 0.95,
+        **sampling: Unpack[Sampling],
+    ) -> pd.DataFrame:
+        """Return each variable's average effect on a prediction, through both equations.
+
+        The arguments are those of `predict`. Without `new`, the average is over the
+        selected or the unselected rows for those two kinds, and otherwise over all. The
+        effect is a slope, except that a factor or a variable with two values is compared
+        with its first level, and one that enters through a threshold is raised by one.
+        """
+        sample = self._sample(self._request(**sampling))
+        design, checked = sample.design, Kind.checked(sample.design, kind, natural_scale)
+        table = design.table if new is None else as_table(new)
+        rows = np.ones(len(table), dtype=bool)
+        if new is None and kind in ("selected", "unselected"):
+            rows = design.selected == (kind == "selected")
+        return effects.marginal_effects(sample, table, rows, checked, level, self._cores)
+
+    def population_mean(
+        self, *, natural_scale: bool = False, level: float = 0.95, **sampling: Unpack[Sampling]
+    ) -> pd.DataFrame:
+        """Return the mean outcome "corrected" for selection, and the selected rows' "naive" mean.
+
+        The population is the one that all the rows, selected or not, are a random sample of.
+        """
+        request = self._request(**sampling)
+        return predictions.population_mean(
+            self._sample(request), natural_scale, level, request.stream(2), self._cores
+        )
+
+    def impute(
+        self, count: int = 20, *, natural_scale: bool = False, **sampling: Unpack[Sampling]
+    ) -> pd.DataFrame:
+        """Return `count` completed outcomes as columns, for multiple imputation.
+
+        Each keeps the observed values, and draws the others from one posterior draw, given
+        that their rows were not selected.
+        """
+        require_count("count", count)
+        request = self._request(**sampling)
+        sample = self._sample(request._replace(draws=max(request.draws, count)))
+        return predictions.impute(sample, count, natural_scale, request.stream(3))
+
+    def selection_bias(self, *, level: float = 0.95, **sampling: Unpack[Sampling]) -> SelectionBias:
+        """Return the posterior of ρ and the Bayes factor against ρ = 0. It prints in words."""
+        return SelectionBias.of(self._sample(self._request(**sampling)), level)
+
+    def _request(
+        self, prior: str = "weak", draws: int = DRAWS, random_seed: Seed = None
+    ) -> Request:
+        require_choice("prior", prior, ("weak", "search"))
+        require_count("draws", draws, least=100)
+        return Request(prior, draws, self._seed if random_seed is None else whole_seed(random_seed))
+
+    @functools.cached_property
+    def _last_sample(self) -> dict[Request, Sample]:
+        return {}
+
+    def _sample(self, request: Request) -> Sample:
+        sample = self._last_sample.get(request)
+        if sample is None:
+            set_up, weighted = self._set_up(request.prior), self._weighted_models()
+            sample = self._draw(set_up, weighted, request.draws, request.stream(0))
+            self._last_sample.clear()
+            self._last_sample[request] = sample
+        return sample
+
+    def _draw(
+        self,
+        set_up: tuple[Design, Priors, Problem],
+        weighted: tuple[Mask, Floats],
+        count: int,
+        rng: np.random.Generator,
+    ) -> Sample:
+        design, priors, problem = set_up
+        models, points, at_zero = draw_mixture(problem, *weighted, count, rng, self._cores)
+        # The Savage-Dickey ratio.
+        log_bayes_factor = priors.rho.log_density_at_zero - at_zero
+        return Sample(design, models, Parameters.of(design, points), log_bayes_factor)

@@ -1,0 +1,1 @@
+"""Figures, tables for papers, and the report."""

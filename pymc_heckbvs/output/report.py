@@ -1,0 +1,267 @@
+"""A result as one HTML page, for a reader who has no Python."""
+
+from __future__ import annotations
+
+import base64
+import html
+import io
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from matplotlib.figure import Figure
+
+from pymc_heckbvs import __version__
+from pymc_heckbvs.display import Table, html_table, to_precision
+from pymc_heckbvs.errors import InputError, ScoringError
+from pymc_heckbvs.estimates.estimable import DRAWS
+from pymc_heckbvs.output.tables import as_text
+from pymc_heckbvs.summary import facts_of, model_table
+
+if TYPE_CHECKING:
+    from pymc_heckbvs.result import SearchResult
+
+_MOST_ROWS, _MOST_NAMED = 60, 15
+_STYLE = """
+body { font: 16px/1.5 system-ui, sans-serif; color: #1a1a1a; background: #fff;
+  max-width: 60rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }
+h2 { margin-top: 2.5rem; border-bottom: 1px solid #ccc }
+h4 { margin-bottom: .3rem } h4:empty { display: none }
+img { max-width: 100%; height: auto; margin: .5rem 0 }
+.table { overflow-x: auto; margin-bottom: 1rem }
+table { border-collapse: collapse; font-size: .9rem; font-variant-numeric: tabular-nums }
+th, td { padding: .15rem .7rem; vertical-align: top; overflow-wrap: normal }
+th { border-bottom: 1px solid #555 } tbody tr:nth-child(even) { background: #f4f4f4 }
+li { margin-bottom: .4rem }
+.warning { border-left: 4px solid #D55E00; background: #fff3ea; padding: .5rem 1rem }
+@media print { img, tr { break-inside: avoid } h2, h4 { break-after: avoid } }
+"""
+
+
+def page(result: SearchResult) -> str:
+    title = html.escape(f"What drives {result.model._design.response}, and who is observed")
+    sections = {
+        "Findings": _findings,
+        "Which terms matter": _terms,
+        "Coefficients": _coefficients,
+        "Selection bias": _bias,
+        "Does the model fit?": _fit,
+        "The search": _search,
+        "Specification": _specification,
+    }
+    body = [
+        f'<p class="warning"><strong>Warning.</strong> {html.escape(w)}</p>'
+        for w in result.warnings
+    ]
+    for heading, section in sections.items():
+        body += [f"<h2>{heading}</h2>", *section(result)]
+    return "\n".join(
+        [
+            '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
+            '<meta name="viewport" content="width=device-width, initial-scale=1">',
+            f"<title>{title}</title>\n<style>{_STYLE}</style>\n</head>\n<body>\n<h1>{title}</h1>",
+            *body,
+            "</body>\n</html>\n",
+        ]
+    )
+
+
+def _findings(result: SearchResult) -> list[str]:
+    model = result.model
+    sentences = [
+        f"The outcome is observed in {model.n_selected:,} of {model.n_rows:,} rows. A "
+        "Heckman model "
+        "allows for those rows being unlike the others, and these findings average over its "
+        "possible sets of terms.",
+        _drivers(result, "outcome", "The outcome"),
+        _drivers(result, "selection", "Being observed"),
+        repr(result.selection_bias()),
+        _attempt(lambda: _population_mean(result), "The population's mean cannot be estimated."),
+        repr(result.exclusion_restrictions()),
+        *(
+            f"In the {pair.equation} equation, {pair.term} and {pair.other} stand in for "
+            "each other: "
+            f"the probability of at least one is {pair.at_least_one:.2f}, and of both "
+            f"{pair.both:.2f}."
+            for pair in result.substitutes().head(3).itertuples()
+        ),
+        *model.notes,
+    ]
+    return ["<ul>", *(f"<li>{html.escape(sentence)}</li>" for sentence in sentences), "</ul>"]
+
+
+def _drivers(result: SearchResult, equation: str, subject: str) -> str:
+    table = result.inclusion
+    table = table[table.index.get_level_values("equation") == equation].droplevel("equation")
+    forced = table["prior"] == 1
+    pip = table["pip"][~forced].sort_values(ascending=False, kind="stable")
+    likely, sure = pip[(pip > 0.5) & (pip <= 0.95)], pip[pip > 0.95]
+    sentences = []
+    if len(sure):
+        sentences.append(
+            f"{subject} almost certainly (probability above 0.95) depends on {_listed(sure.index)}."
+        )
+    if len(likely):
+        names = _listed(pd.Index([f"{term} ({p:.2f})" for term, p in likely.items()]))
+        sentences.append(
+            f"{'It' if len(sure) else subject} probably{' also' * bool(len(sure))} depends "
+            f"on {names}."
+        )
+    if not sentences:
+        sentences.append(f"{subject} has no candidate term with a probability above one half.")
+    if forced.any():
+        sentences.append(f"Kept in every model: {_listed(table.index[forced])}.")
+    return " ".join(sentences)
+
+
+def _listed(names: pd.Index) -> str:
+    *first, last = (
+        names
+        if len(names) <= _MOST_NAMED
+        else [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED} more"]
+    )
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def _population_mean(result: SearchResult) -> str:
+    table = result.population_mean()
+    corrected, sd = table.loc["corrected"], table.loc["corrected", "sd"]
+    mean, lower, upper, naive = (
+        to_precision(x, sd)
+        for x in (*corrected[["mean", "lower", "upper"]], table.loc["naive", "mean"])
+    )
+    return (
+        f"The mean outcome is {naive} in the observed rows. Corrected for selection, the whole "
+        f"population's mean is {mean} (95% interval {lower} to {upper})."
+    )
+
+
+def _terms(result: SearchResult) -> list[str]:
+    return [
+        _paragraph(
+            "A term's inclusion probability (pip) is the posterior probability that it belongs in "
+            "the equation. The median model has the terms above one half."
+        ),
+        _figure(result.plot.inclusion(), "Inclusion probabilities"),
+        _figure(result.plot.models(), "The terms of the most probable models"),
+        _table(model_table(result)),
+        _figure(result.plot.size(), "The number of terms in each equation"),
+    ]
+
+
+def _coefficients(result: SearchResult) -> list[str]:
+    table = result.coefficients()
+    shown = table[
+        (table["pip"].rank(ascending=False, method="first") <= _MOST_ROWS) | (table["pip"] >= 0.1)
+    ]
+    hidden = f"; {len(table) - len(shown):,} with pip below 0.1 are left out" * (
+        len(shown) < len(table)
+    )
+
+    def effects() -> str:
+        title = "Average effect of each variable on the observed outcome, through both equations"
+        return _table(as_text(result.marginal_effects(), title=title))
+
+    return [
+        _paragraph(
+            "These are averaged over models, with a coefficient counted as zero where its term is "
+            "out. Outcome coefficients are in the outcome's units, and selection "
+            "coefficients on the "
+            "probit scale. sigma is the outcome's error standard deviation, rho the errors' "
+            "correlation and lambda their product."
+        ),
+        _figure(result.plot.coefficients(), "Coefficients with 95% intervals"),
+        _table(as_text(shown, title=f"Posterior means and 95% intervals{hidden}")),
+        _attempt(effects, "Marginal effects cannot be computed.", _paragraph),
+    ]
+
+
+def _bias(result: SearchResult) -> list[str]:
+    return [
+        _paragraph(
+            "If rho is zero, the observed rows are as good as random given the covariates. "
+            "If it is "
+            "positive, rows with unexpectedly high outcomes are likelier to be observed."
+        ),
+        _figure(result.plot.rho(), "The posterior of rho"),
+        _paragraph(
+            "The data often say little about rho. These are the median model's estimates "
+            "if it were known."
+        ),
+        _attempt(
+            lambda: _figure(result.plot.rho_curve(), "Estimates against a fixed rho"),
+            "They cannot be computed.",
+            _paragraph,
+        ),
+    ]
+
+
+def _fit(result: SearchResult) -> list[str]:
+    return [
+        _paragraph(
+            "If the model fits, the points on the left stay near the band, and most bars in the "
+            "other two panels reach the line. The correction for selection leans on normal errors."
+        ),
+        _figure(result.plot.residuals(), "Residual checks"),
+    ]
+
+
+def _search(result: SearchResult) -> list[str]:
+    diagnostics = result.diagnostics
+    facts = {
+        "Method": diagnostics.method,
+        "Status": diagnostics.status,
+        "Largest Monte Carlo error": f"{diagnostics.largest_mcse:.4f} (target "
+        f"{diagnostics.tolerance:g})",
+        "Largest R-hat": f"{diagnostics.largest_rhat:.3f}",
+        "Models scored": f"{diagnostics.models_scored:,}, of which {diagnostics.models_singular:,} "
+        f"were singular and {diagnostics.models_failed:,} failed",
+    }
+    parts = [_table(Table("", (), list(facts.items()), "<<"))]
+    if diagnostics.sweeps:
+        parts.append(
+            _paragraph(
+                "Lines of one colour come from different chains, and should end close together."
+            )
+        )
+        parts.append(_figure(result.plot.convergence(), "Convergence of the chains"))
+    return parts
+
+
+def _specification(result: SearchResult) -> list[str]:
+    facts = facts_of(result) | {
+        "Estimates": f"{DRAWS:,} draws. The search weighs the models; within each, the priors are "
+        "N(0, 100) on standardised coefficients and N(0, 1) on log(1/sigma) and atanh(rho).",
+        "Seed": str(result.diagnostics.random_seed),
+        "Software": f"pymc_heckbvs {result.version}"
+        + f" (search) and {__version__}" * (result.version != __version__),
+        "Method": "Iqbal, Ogundimu and Rubio (2025), doi:10.1214/25-BA1567",
+    }
+    return [_table(Table("", (), list(facts.items()), "<<"))]
+
+
+def _attempt(part: Callable[[], str], excuse: str, wrap: Callable[[str], str] = str) -> str:
+    """Say why a part is missing, instead of losing the whole page."""
+    try:
+        return part()
+    except (InputError, ScoringError) as error:
+        return wrap(f"{excuse} {error}")
+
+
+def _paragraph(text: str) -> str:
+    return f"<p>{html.escape(text)}</p>"
+
+
+def _table(table: Table) -> str:
+    return f'<div class="table">{html_table(table)}</div>'
+
+
+def _figure(figure: Figure, description: str) -> str:
+    image = io.BytesIO()
+    try:
+        figure.savefig(image, format="png", dpi=140)
+    finally:
+        plt.close(figure)
+    encoded, width = base64.b64encode(image.getvalue()).decode(), round(96 * figure.get_figwidth())
+    return f'<img alt="{description}" width="{width}" src="data:image/png;base64,{encoded}">'

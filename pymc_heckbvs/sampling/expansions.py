@@ -1,0 +1,67 @@
+"""Turn quadratic expansions along z into the transport of any model within their columns."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Floats, Indices
+from pymc_heckbvs.compiled.jit import entry_point
+from pymc_heckbvs.errors import ScoringError
+from pymc_heckbvs.evidence.gaussian import cholesky, invert, multiply, take_block
+from pymc_heckbvs.evidence.moments import absorb_factor
+from pymc_heckbvs.sampling.density import Density
+from pymc_heckbvs.sampling.transport import Transport
+
+
+class Expansions(NamedTuple):
+    """At each z, the log posterior without MOM factors as c + bᵀx − xᵀHx/2."""
+
+    columns: Indices
+    z: Floats
+    constant: Floats
+    linear: Floats
+    curvature: Floats
+
+    def transport(self, density: Density) -> tuple[Transport, float]:
+        """Return the transport for this density's model, and its approximate log marginal."""
+        count, size = len(self.z), len(density.columns)
+        log_mass, mean, root = (
+            np.empty(count),
+            np.empty((count, size)),
+            np.zeros((count, size, size)),
+        )
+        _gaussians(
+            self, density, np.searchsorted(self.columns, density.columns), log_mass, mean, root
+        )
+        usable = np.isfinite(log_mass)
+        if usable.sum() < 3:
+            raise ScoringError("The posterior could not be approximated, so it cannot be sampled.")
+        transport = Transport.through(self.z[usable], log_mass[usable], mean[usable], root[usable])
+        return transport, log_mass[usable].max() - transport.log_density[1:-1].max()
+
+
+@entry_point
+def _gaussians(
+    expansions: Expansions,
+    density: Density,
+    own: Indices,
+    log_mass: Floats,
+    mean: Floats,
+    root: Floats,
+) -> None:
+    """Factors are absorbed in one order at every z. The best order would jump from node to node."""
+    size = len(own)
+    linear, work = np.empty(size), np.empty((size + 1, size))
+    for k in range(len(log_mass)):
+        covariance = root[k]
+        take_block(expansions.curvature[k], own, size, covariance)
+        for i in range(size):
+            linear[i] = expansions.linear[k, own[i]]
+        total = 0.5 * (size * math.log(2 * math.pi) - invert(covariance, size, work[0]))
+        total += 0.5 * multiply(covariance, size, linear, mean[k])
+        for t in range(len(density.factors)):
+            span = density.factors[t, 0], density.factors[t, 1]
+            total += absorb_factor(mean[k], covariance, size, span, density.dispersion[t], work)
+        total += expansions.constant[k] + density.log_constant
+        log_mass[k] = total if cholesky(covariance, size) else math.nan

@@ -1,0 +1,1 @@
+"""Save a result as one netCDF file, and load it without running any code from the file."""
