@@ -83,7 +83,7 @@ def draw(table: pd.DataFrame) -> None:
             error = rows[method].clip(lower=0.003)
             ax.semilogy(place, error, "os^D"[k], label=f"{name}, ρ = {rho:g}", **style)
         ax.set_xticks(range(len(SPURIOUS)), map(str, SPURIOUS))
-        ax.set(title=f"{PRIORS[prior]} prior, n = {n:,}")
+        ax.set_title(f"{PRIORS[prior]} prior, n = {n:,}", fontsize=10)
         ax.yaxis.set_major_formatter("{x:g}")
     axes[0, 0].set_ylim(bottom=0.0025)
     figure.supxlabel("Spurious terms")

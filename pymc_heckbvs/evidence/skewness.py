@@ -29,6 +29,7 @@ from pymc_heckbvs.evidence.products import add_cross_products, combine
 from pymc_heckbvs.evidence.sites import cavity, quadratic_form, skewness
 
 _SMALL = 0.002
+_LARGEST = 4.0  # beyond this the expansion means nothing, and importance sampling takes over
 _SLIGHT = 0.1  # a factor's skewness that is not worth a pass over the rows
 
 
@@ -56,7 +57,7 @@ def skewness_correction(problem: Problem, fit: Fit, z: float, cubics: LaneArray)
         own = factor_skewness(fit.point[j], math.sqrt(fit.covariance[j, j]))
         if stop == j + 1 and abs(own) > _SLIGHT:
             with_factors += own * _skewness_from_rows(root, j, whitened, cubics[0]) / 6
-    return Skewness(among_rows, with_factors)
+    return Skewness(min(among_rows, _LARGEST), min(max(with_factors, -_LARGEST), _LARGEST))
 
 
 @allocating

@@ -49,7 +49,7 @@ class Plots:
                 ax.text(0.01, row, "not a candidate", va="center", fontsize=8, color=GREY)
             ax.set(
                 title=equation.capitalize(),
-                xlabel="Inclusion probability ( | prior)",
+                xlabel="Inclusion probability (tick: prior)",
                 xlim=(0, 1.01),
             )
             ax.tick_params(axis="y", length=0)
@@ -124,7 +124,10 @@ class Plots:
             )
             name_rows(ax, shown.index)
             omitted = f", the {len(shown)} likeliest of {len(own):,}" * (len(shown) < len(own))
-            ax.set(title=equation.capitalize() + omitted, xlabel="Coefficient" + " per sd" * per_sd)
+            ax.set(
+                title=equation.capitalize() + omitted,
+                xlabel="Coefficient" + " × its column's sd" * per_sd,
+            )
         figure.supxlabel("Hollow: inclusion probability at most 0.5", fontsize=9, color=GREY)
         return figure
 

@@ -84,7 +84,7 @@ def _findings(result: SearchResult) -> list[str]:
             "each other: "
             f"the probability of at least one is {pair.at_least_one:.2f}, and of both "
             f"{pair.both:.2f}."
-            for pair in result.substitutes().head(3).itertuples()
+            for pair in result.substitutes().query("correlation < -0.3").head(3).itertuples()
         ),
         *model.notes,
     ]
@@ -222,7 +222,8 @@ def _search(result: SearchResult) -> list[str]:
     if diagnostics.sweeps:
         parts.append(
             _paragraph(
-                "Lines of one colour come from different chains, and should end close together."
+                "In the lower panel, lines of one colour come from different chains, and "
+                "should end close together."
             )
         )
         parts.append(_figure(result.plot.convergence(), "Convergence of the chains"))

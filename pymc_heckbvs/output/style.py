@@ -31,15 +31,19 @@ def height_for(rows: int) -> float:
     return 1.5 + 0.24 * max(rows, 3)
 
 
-def label(name: str) -> str:
+def label(name: str, longest: int = _LONGEST_LABEL) -> str:
     """Shorten a name in its middle, and keep matplotlib from reading it as mathematics."""
-    half = _LONGEST_LABEL // 2
-    short = name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
+    half = longest // 2
+    short = name if len(name) <= longest else f"{name[: half - 1]}…{name[-half:]}"
     return " ".join(short.split()).replace("$", r"\$")
 
 
 def name_rows(ax: Axes, names: Iterable[str]) -> None:
-    labels = [label(name) for name in names]
+    names = list(names)
+    for longest in range(_LONGEST_LABEL, 2 * _LONGEST_LABEL, 6):  # until they can be told apart
+        labels = [label(name, longest) for name in names]
+        if len(set(labels)) == len(set(names)):
+            break
     ax.set_yticks(range(len(labels)), labels, fontsize=9)
     ax.set_ylim(max(len(labels), 1) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
