@@ -1,5 +1,6 @@
 """Average marginal effects of the table's variables, through every term that they enter."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,35 +82,67 @@ def marginal_effects(
     sides = [_Side(getattr(design, e), kind.uses(e), table, rows) for e in ("outcome", "selection")]
     variables = list(dict.fromkeys(variable for side in sides for variable in side.plain))
 
-    def mean_at(variable: str, values: Any) -> Floats:
-        x, w = (side.matrix_at(variable, values) for side in sides)
-        return expectations.total(lambda _, values: values[0].sum(axis=0), x, w) / len(x)
-
-    effects, smooth = list[_Effect](), []
-    for variable in variables:
-        users = [side for side in sides if variable in side.plain]
-        known = [levels for side in users if (levels := side.levels(variable)) is not None]
-        if known:
-            first, *others = [value for value in known[0] if all(value in k for k in known)]
-            base = mean_at(variable, first)
-            effects += [
-                _Effect(
-                    variable, f"{_text(value)} vs {_text(first)}", mean_at(variable, value) - base
-                )
-                for value in others
-            ]
-        elif any(side.has_steps(variable) for side in users):
-            x = users[0].plain[variable].to_numpy()
-            effects.append(_Effect(variable, "+1", mean_at(variable, x + 1) - mean_at(variable, x)))
-        else:
-            smooth.append(variable)
-    effects += _slopes(sample, sides, smooth, expectations)
+    levels = {v: known for v in variables if (known := _shared_levels(sides, v)) is not None}
+    others = [variable for variable in variables if variable not in levels]
+    stepped = [v for v in others if any(side.has_steps(v) for side in sides if v in side.plain)]
+    effects = [
+        *_contrasts(sides, levels, expectations),
+        *(_unit_change(sides, variable, expectations) for variable in stepped),
+        *_slopes(sample, sides, [v for v in others if v not in stepped], expectations),
+    ]
     effects.sort(key=lambda effect: variables.index(effect.variable))
     index = pd.MultiIndex.from_tuples(
         [effect[:2] for effect in effects], names=["variable", "change"]
     )
     draws = np.reshape([effect.draws for effect in effects], (len(effects), expectations.count))
     return summary_table(draws, index, level)
+
+
+def _shared_levels(sides: list[_Side], variable: str) -> list[Any] | None:
+    """Return a factor's levels, without any that one of the equations has never seen."""
+    known = [found for side in sides if variable in side.plain and (found := side.levels(variable))]
+    return [level for level in known[0] if all(level in one for one in known)] if known else None
+
+
+def _column(sides: list[_Side], variable: str) -> "pd.Series[Any]":
+    return next(side.plain[variable] for side in sides if variable in side.plain)
+
+
+def _sum_at(
+    sides: list[_Side], variable: str, values: Any, rows: Mask | slice, expectations: Expectations
+) -> Floats:
+    """Add up the predictions for some rows, with the variable set to these values."""
+    x, w = (side.matrix_at(variable, values)[rows] for side in sides)
+    return expectations.total(lambda _, predictions: predictions[0].sum(axis=0), x, w)
+
+
+def _contrasts(
+    sides: list[_Side], levels: dict[str, list[Any]], expectations: Expectations
+) -> Iterator[_Effect]:
+    """One pass serves all the rows that already have a level; only the others are changed."""
+    has = {(v, x): (_column(sides, v) == x).to_numpy() for v in levels for x in levels[v]}
+    if not has:
+        return
+    indicators = np.array(list(has.values()), dtype=float)
+    sums = expectations.total(
+        lambda rows, predictions: indicators[:, rows] @ predictions[0],
+        sides[0].matrix,
+        sides[1].matrix,
+    )
+    means = {
+        key: (unchanged + _sum_at(sides, *key, ~has[key], expectations)) / indicators.shape[1]
+        for key, unchanged in zip(has, sums, strict=True)
+    }
+    for variable, (first, *rest) in levels.items():
+        for level in rest:
+            change = f"{_text(level)} vs {_text(first)}"
+            yield _Effect(variable, change, means[variable, level] - means[variable, first])
+
+
+def _unit_change(sides: list[_Side], variable: str, expectations: Expectations) -> _Effect:
+    x = _column(sides, variable).to_numpy()
+    after, before = (_sum_at(sides, variable, at, slice(None), expectations) for at in (x + 1, x))
+    return _Effect(variable, "+1", (after - before) / len(x))
 
 
 def _slopes(

@@ -1,15 +1,23 @@
 """Evaluate one kind of prediction for every row and every posterior draw."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.compiled.derivatives import with_derivatives
-from pymc_heckbvs.compiled.jit import entry_point, inlined
-from pymc_heckbvs.compiled.lanes import WIDTH, LaneArray, Lanes, aligned_zeros, as_lanes, broadcast
+from pymc_heckbvs.compiled.jit import entry_point, inlined, kernel
+from pymc_heckbvs.compiled.lanes import (
+    WIDTH,
+    LaneArray,
+    Lanes,
+    aligned_zeros,
+    as_lanes,
+    broadcast,
+    zero_lanes,
+)
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.errors import InputError, require_choice
 from pymc_heckbvs.sampling.units import Parameters
@@ -29,8 +37,12 @@ _GRAPHS = (*KINDS, *(f"exp_{kind}" for kind in KINDS[:4]))
     _exp_unselected,
     _exp_observed,
 ) = (with_derivatives(f"families.normal_means.{name}", variables=2) for name in _GRAPHS)
-_BLOCK = 128_000  # values at a time, so that they stay in the cache
-_PART = 8192
+_BLOCK = 256_000  # values at a time, so that they stay in the cache
+_PARTS = 16  # fixed, so that sums do not depend on the number of cores
+
+# Takes a block's rows and its values by quantity, row and draw. The quantities are the
+# prediction and, if asked for, its slopes in the two linear predictors.
+type Reduction = Callable[[slice, Floats], Floats]
 
 
 class Kind(NamedTuple):
@@ -53,6 +65,8 @@ class Kind(NamedTuple):
 
 
 class Expectations:
+    """`x` and `w` are the equations' columns, and empty for one that the kind does not use."""
+
     def __init__(self, kind: Kind, parameters: Parameters, cores: int | None) -> None:
         self.graph = _GRAPHS.index("exp_" * kind.natural_scale + kind.name)
         self.count, self.cores = len(parameters.rho), cores
@@ -63,40 +77,35 @@ class Expectations:
         padded = np.resize(table, (len(self.draws), WIDTH, table.shape[1]))
         self.draws[:] = padded.swapaxes(1, 2)
 
-    def map[Result](
-        self, reduce: Callable[[slice, Floats], Result], x: Floats, w: Floats, slopes: bool = False
-    ) -> list[Result]:
-        """Apply `reduce` to each block of rows and its values, by quantity, row and draw.
+    def stack(self, reduce: Reduction, x: Floats, w: Floats) -> Floats:
+        """Apply `reduce` to each block of rows, and stack what it gives."""
+        return np.vstack(
+            self._in_parts(lambda blocks: np.vstack(list(blocks)), reduce, x, w, False)
+        )
 
-        The quantities are the prediction and, if asked, its slopes in the two linear
-        predictors. The columns of an equation that the kind does not use are empty.
-        """
+    def total(self, reduce: Reduction, x: Floats, w: Floats, slopes: bool = False) -> Floats:
+        """Apply `reduce` to each block of rows, and add up what it gives. No rows give zero."""
+        return np.sum(self._in_parts(sum, reduce, x, w, slopes), axis=0)
 
-        def block(rows: slice) -> Result:
+    def _in_parts(
+        self,
+        gather: Callable[[Iterator[Floats]], Any],
+        reduce: Reduction,
+        x: Floats,
+        w: Floats,
+        slopes: bool,
+    ) -> list[Floats]:
+        def block(start: int) -> Floats:
+            rows = slice(start, start + step)
             out = np.empty((3 if slopes else 1, len(x[rows]), len(self.draws), WIDTH))
             _evaluate(self.graph, x[rows], w[rows], self.draws, out)
             return reduce(rows, out.reshape(*out.shape[:2], -1)[..., : self.count])
 
         step = max(_BLOCK // self.count, 8)
-        first, *rest = (slice(start, start + step) for start in range(0, len(x), step))
+        _evaluate(self.graph, x[:0], w[:0], self.draws, np.empty((1, 0, 0, WIDTH)))  # compile here
+        parts = [part for part in np.array_split(np.arange(0, len(x), step), _PARTS) if len(part)]
         with Workers(self.cores, progressbar=False) as workers:
-            return [block(first), *workers.map(block, rest)]  # the first may have to compile
-
-    def total(
-        self, reduce: Callable[[slice, Floats], Floats], x: Floats, w: Floats, slopes: bool = False
-    ) -> Floats:
-        """Add up what `map` gives, a few thousand rows at a time."""
-        total: Any = 0.0
-        for start in range(0, len(x), _PART):
-
-            def shifted(rows: slice, values: Floats, start: int = start) -> Floats:
-                return reduce(
-                    slice(start + rows.start, start + rows.start + values.shape[1]), values
-                )
-
-            part = slice(start, start + _PART)
-            total = total + sum(self.map(shifted, x[part], w[part], slopes))
-        return total
+            return workers.map(lambda starts: gather(map(block, starts)), parts)
 
 
 @inlined
@@ -128,21 +137,33 @@ def _as_lanes(derivatives: Any) -> tuple[Lanes, Lanes, Lanes]:
     return broadcast(value), broadcast(by_mu), broadcast(by_index)
 
 
-@inlined
-def _combination(row: Floats, coefficients: LaneArray) -> Lanes:
-    total = broadcast(0.0)
-    for j in range(len(row)):
-        total += row[j] * coefficients[j]
-    return total
+@kernel
+def _combine(columns: Floats, coefficients: LaneArray, out: LaneArray) -> None:
+    """Set `out` to Xb. Four rows at a time keep the processor from waiting on one sum."""
+    last = len(columns) - 1
+    for i in range(0, last + 1, 4):
+        rows = (
+            columns[i],
+            columns[min(i + 1, last)],
+            columns[min(i + 2, last)],
+            columns[min(i + 3, last)],
+        )
+        a = b = c = d = broadcast(0.0)
+        for j in range(columns.shape[1]):
+            a, b = a + rows[0][j] * coefficients[j], b + rows[1][j] * coefficients[j]
+            c, d = c + rows[2][j] * coefficients[j], d + rows[3][j] * coefficients[j]
+        out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
 
 
 @entry_point
 def _evaluate(graph: int, x: Floats, w: Floats, draws: Floats, out: Floats) -> None:
-    results = as_lanes(out)
+    results, linear = as_lanes(out), zero_lanes(2, len(x) + 3)
     for k, draw in enumerate(as_lanes(draws)):
+        _combine(x, draw, linear[0])
+        _combine(w, draw[x.shape[1] :], linear[1])
         for i in range(len(x)):
-            mu, index = _combination(x[i], draw), _combination(w[i], draw[x.shape[1] :])
-            value, by_mu, by_index = _expectation(graph, (mu, index, draw[-2], draw[-1]))
+            arguments = linear[0, i], linear[1, i], draw[-2], draw[-1]
+            value, by_mu, by_index = _expectation(graph, arguments)
             results[0, i, k] = value
             if len(results) > 1:
                 results[1, i, k], results[2, i, k] = by_mu, by_index

@@ -40,7 +40,7 @@ def predict(
 ) -> pd.DataFrame:
     expectations, summaries = Expectations(kind, sample.parameters, cores), []
     for x, w in _in_parts(sample.design, kind, table):
-        summaries += expectations.map(lambda rows, values: summarise(values[0], level), x, w)
+        summaries.append(expectations.stack(lambda rows, values: summarise(values[0], level), x, w))
     return pd.DataFrame(np.vstack(summaries), table.index, SUMMARIES)
 
 

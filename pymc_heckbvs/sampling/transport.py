@@ -34,17 +34,21 @@ class Transport(NamedTuple):
     @classmethod
     def through(cls, z: Floats, log_density: Floats, mean: Floats, root: Floats) -> "Transport":
         """Add tails to the nodes, and normalise their density."""
-        z, ends = np.r_[-_LAST_Z, z, _LAST_Z], np.r_[0, : len(z), -1]
+        z, ends = _padded(-_LAST_Z, z, _LAST_Z), np.arange(-1, len(z) + 1).clip(0, len(z) - 1)
         width = np.diff(z)
-        slope = np.r_[1.0, np.diff(log_density) / width[1:-1], -1.0]  # the Beta(½, ½) prior's tails
+        slope = _padded(1.0, np.diff(log_density) / width[1:-1], -1.0)  # the default prior's tails
         slope[np.abs(slope) < _LEAST_SLOPE] = _LEAST_SLOPE
-        log_density = np.r_[0.0, np.cumsum(slope * width)]
+        log_density = np.append(0.0, np.cumsum(slope * width))
         log_density -= log_density.max()
         mass = np.diff(np.exp(log_density)) / slope
         total = mass.sum()
-        below, above = np.r_[0.0, mass.cumsum()], np.r_[mass[::-1].cumsum()[::-1], 0.0]
+        below, above = np.append(0.0, mass.cumsum()), np.append(mass[::-1].cumsum()[::-1], 0.0)
         log_density -= math.log(total)
         return cls(z, log_density, below / total, above / total, mean[ends], root[ends])
+
+
+def _padded(first: float, middle: Floats, last: float) -> Floats:
+    return np.concatenate([[first], middle, [last]])
 
 
 @kernel
