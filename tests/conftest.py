@@ -2,6 +2,7 @@ import functools
 import os
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 from hypothesis import settings
@@ -53,6 +54,22 @@ def largest(model):
 
 def xs(*numbers):
     return [f"x{number}" for number in numbers]
+
+
+def dataset_model(name):
+    frame = load(name)
+    return hb.HeckmanBVS(frame.attrs["outcome"], frame.attrs["selection"], frame)
+
+
+@pytest.fixture(scope="session")
+def rand_result():
+    return dataset_model("rand.csv").search(random_seed=1)
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 import io
 import json
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,12 +25,6 @@ def model():
     return build(load("simulated_a.csv"), xs(1, 4, 9), xs(1, 5))
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
 def test_an_audit_confirms_the_default(model):
     result = model.search(random_seed=1)
     checked = result.audit(3)
@@ -44,7 +37,7 @@ def test_an_audit_confirms_the_default(model):
     assert checked.verdict.startswith("Confirmed: for the 3 most probable models")
     assert checked.table.equals(result.audit(3).table)
     assert "<table>" in checked._repr_html_()
-    (dots,) = (line for line in checked.plot().lines if line.get_label() == "search")
+    (dots,) = (line for line in checked.plot().axes[0].lines if line.get_label() == "search")
     assert list(dots.get_xdata()) == table["error"].tolist()
 
 
@@ -76,14 +69,11 @@ def test_unaudited_models_keep_their_probability():
 
 
 def test_the_bridge_does_not_inherit_errors_of_the_normal_approximations(monkeypatch):
-    def distorted(problem):
-        honest = guide.guide(problem)
-        z, log_density, mean, root = (
-            x[1:-1] for x in (honest.z, honest.log_density, honest.mean, honest.root)
-        )
-        return honest.through(
-            z, log_density + 1.5 * np.tanh(4 * z), mean + 0.5 * root[:, :, 0], 1.3 * root
-        )
+    def distorted(*arguments):
+        honest = guide.guide(*arguments)
+        tilted = honest.constant + 1.5 * np.tanh(4 * honest.z)
+        widened = {"constant": tilted, "linear": honest.linear, "curvature": honest.curvature}
+        return honest._replace(**{name: 0.6 * part for name, part in widened.items()})
 
     submodel = largest(build(load("simulated_b.csv"), [], []))  # rho has two modes
     monkeypatch.setattr(nuts, "guide", distorted)
@@ -100,7 +90,7 @@ def test_a_failed_bridge_makes_the_audit_inconclusive(model, monkeypatch):
     assert checked.status == "inconclusive"
     assert "WARNING: Model 1: Bridge sampling failed" in repr(checked)
     assert (checked.inclusion["change"] == 0).all()
-    assert "no bridge" in checked.plot().get_yticklabels()[0].get_text()
+    assert "no bridge" in checked.plot().axes[0].get_yticklabels()[0].get_text()
 
 
 def test_sensitivity_equals_separate_searches(data):
@@ -118,16 +108,14 @@ def test_sensitivity_equals_separate_searches(data):
         "(rho + 1)/2 ~ Beta(2, 2)": search(rho_prior=hb.BetaCorrelation(2, 2)),
     }
     assert list(sensitivity.inclusion) == list(expected)
+    assert [text.get_text() for text in sensitivity.plot().legends[0].texts] == list(expected)
     for label, result in expected.items():
         assert sensitivity.inclusion[label].equals(result.inclusion["pip"])
         assert sensitivity.median_models[label].outcome == result.median_model.outcome
 
 
-def test_section_7_3():
-    rand = load("rand.csv")
-    result = hb.HeckmanBVS(rand.attrs["outcome"], rand.attrs["selection"], rand).search(
-        random_seed=1
-    )
+def test_section_7_3(rand_result):
+    result = rand_result
     pip = result.sensitivity().inclusion
     assert list(pip) == ["mom, epsilon=0.05", "mom, epsilon=0.04", "mom, epsilon=0.02", "g"]
     slight, sparse = (pip.iloc[:, k] - pip.iloc[:, 0] for k in (1, 2))

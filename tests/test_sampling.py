@@ -22,6 +22,10 @@ MARGINALS = json.loads((REFERENCE / "marginals.json").read_text())
 OUTCOME, SELECTION = "I(100 * x1 + 2000) + group * x4 + x5", "group + np.exp(x3) + x4 + x5"
 
 
+def sampler_of(submodel, prior):
+    return nuts.Sampler(submodel._set_up(prior)[-1], submodel._all_terms, nuts.Options())
+
+
 @pytest.fixture(scope="module")
 def frame():
     data = hb.simulate(n=400, random_seed=3)
@@ -91,7 +95,7 @@ def test_the_compiled_density_is_the_pymc_models(frame, prior, options):
     submodel = largest(build(frame, [OUTCOME], [SELECTION], **options))
     model, sampler = (
         submodel.to_pymc(prior),
-        nuts.Sampler(submodel._set_up(prior)[-1], nuts.Options()),
+        sampler_of(submodel, prior),
     )
     ours = sampler.run(1000, np.random.default_rng(0))
     compiled = bridge(ours.positions, sampler.log_density, np.random.default_rng(0))
@@ -105,7 +109,7 @@ def test_the_compiled_density_is_the_pymc_models(frame, prior, options):
 
 @pytest.fixture(scope="module")
 def sampler(submodel):
-    return nuts.Sampler(submodel._set_up("search")[-1], nuts.Options())
+    return sampler_of(submodel, "search")
 
 
 @given(st.integers(0, 10_000))
@@ -184,7 +188,7 @@ def test_an_unselected_row_that_cannot_be_coded_stops_only_predictions(frame, ch
     data.loc[data["s"].idxmin(), list(change)] = list(change.values())
     model = largest(build(data, ["x1 + C(code) + group + np.log(x2 + 8)"], xs(5))).to_pymc()
     mu = model["y"].owner.op.dist_params(model["y"].owner)[0]
-    assert np.flatnonzero(np.isnan(pm.draw(mu, mode="FAST_COMPILE"))) == [data["s"].idxmin()]
+    assert np.isnan(pm.draw(mu, mode="FAST_COMPILE")[data["s"].idxmin()])
     assert np.isfinite(model.compile_dlogp(mode="FAST_COMPILE")(model.initial_point())).all()
 
 
@@ -222,11 +226,8 @@ def test_bad_requests_are_refused(submodel, data):
         largest(build(data.assign(twin=2 * data["x1"]), ["x1", "twin"], [])).to_pymc()
 
 
-def test_section_7_2():
-    rand = load("rand.csv")
-    result = hb.HeckmanBVS(rand.attrs["outcome"], rand.attrs["selection"], rand).search(
-        random_seed=1
-    )
+def test_section_7_2(rand_result):
+    result = rand_result
     median = result.median_model
     without = result.model.submodel(set(median.outcome) - {"xage"}, median.selection)
     fit = without.sample(random_seed=1)

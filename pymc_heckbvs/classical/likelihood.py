@@ -18,6 +18,7 @@ from pymc_heckbvs.evidence.pointwise import taylor_expansion
 _GRID = np.r_[0.05:3:0.15, 3.25:5:0.25, 5:9.1:0.5]
 _MAX_STEPS = 300
 _VALLEY, _VALLEY_PER_ROW = 50.0, 0.1  # a fall that no mode nearer ρ = ±1 makes up for
+_EXACT = 1e6  # the outcome's spread over that of its residuals
 _UNBOUNDED = 300.0  # standard error of a standardised coefficient that has no finite estimate
 
 
@@ -108,6 +109,8 @@ class Likelihood:
         return value, gradient, symmetric(curvature)
 
     def _require_finite_estimates(self) -> None:
+        if self.independent.point[-2] > _EXACT:
+            raise InputError("The outcome's terms fit it exactly, so no classical estimate exists.")
         size = self.problem.outcome_start
         values, vectors = np.linalg.eigh(self.independent.curvature[:size, :size])
         unbounded = np.abs(vectors[:, values < _UNBOUNDED**-2]).sum(axis=1) > 0.01

@@ -1,6 +1,7 @@
 """Code further rows in the way that the fitted rows were coded."""
 
 import functools
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,10 @@ from pymc_heckbvs.errors import InputError
 _PROBES = 4  # rows that are coded alone, to see whether that changes them
 
 
+def level_text(level: object) -> str:
+    return f"{level:.12g}" if isinstance(level, float) else str(level)
+
+
 @dataclass(frozen=True)
 class Coding:
     """What a formula learnt from the fitted rows: levels, centres, knots and so on.
@@ -32,13 +37,21 @@ class Coding:
     spec: ModelSpec
     fitted: pd.DataFrame  # the table's columns that it uses, on the fitted rows
 
-    @property
+    @functools.cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(self.spec.column_names)
+        """Numbers are coded as floats, but a level reads better as [T.2] than as [T.2.0]."""
+        own = self.spec.column_names
+        short = tuple(re.sub(r"(\[(?:\w\.)?-?\d+)\.0\]", r"\1]", name) for name in own)
+        return short if len(set(short)) == len(own) else tuple(own)
+
+    @functools.cached_property
+    def _spec_names(self) -> dict[str, str]:
+        return dict(zip(self.names, self.spec.column_names, strict=True))
 
     @functools.cached_property
     def _terms(self) -> dict[str, Term]:
-        return {name: part.term for part in self.spec.structure for name in part.columns}
+        terms = [part.term for part in self.spec.structure for _ in part.columns]
+        return dict(zip(self.names, terms, strict=True))
 
     def term_of(self, name: str) -> str:
         return formulas.name_of(self._terms[name])
@@ -82,7 +95,8 @@ class Coding:
                 f"Cannot code these rows for the {self.equation} equation: "
                 f"{formulas.first_line(error)}"
             ) from error
-        values = np.ascontiguousarray(matrix[:, spec.get_column_indices(names)])
+        wanted = spec.get_column_indices([self._spec_names[name] for name in names])
+        values = np.ascontiguousarray(matrix[:, wanted])
         faulty = ~np.isfinite(values)
         if faulty.any():
             j = int(faulty.any(axis=0).argmax())
@@ -135,13 +149,15 @@ class Coding:
     def _positions(self, column: "pd.Series[Any]", levels: Sequence[Any], rows: Mask) -> Any:
         """Find each cell among the levels, by value or else by its text."""
         codes, distinct = pd.factorize(column)
-        known = {str(level): k for k, level in enumerate(levels)}
+        known = {level_text(level): k for k, level in enumerate(levels)}
         known |= {level: k for k, level in enumerate(levels)}
-        found = np.array([known.get(x, known.get(str(x), -1)) for x in distinct], dtype=int)[codes]
+        found = np.array([known.get(x, known.get(level_text(x), -1)) for x in distinct], dtype=int)[
+            codes
+        ]
         if (found < 0).any():
             where = "the selected rows" if self.equation == "outcome" else "the data"
             raise InputError(
-                f"{column.name!r} has the level {str(column.iloc[found.argmin()])!r} in "
+                f"{column.name!r} has the level {level_text(column.iloc[found.argmin()])!r} in "
                 f"{describe_rows(found < 0, rows)}. It never occurs in {where}, so the "
                 f"{self.equation} equation has no coefficient for it."
             )

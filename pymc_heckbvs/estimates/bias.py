@@ -102,4 +102,9 @@ def rho_curve(
             means = corrected_means(design, parameters, False, request.stream(2), None)
             table.loc[("population", "mean"), :] = summarise(means[None], level)[0]
         tables[value] = table
-    return pd.concat(tables, names=["rho"])
+    curve = pd.concat(tables, names=["rho"])
+    # With levels in their order of appearance, pandas looks up (rho, equation) without a warning.
+    codes, levels = zip(
+        *(curve.index.get_level_values(k).factorize() for k in range(3)), strict=True
+    )
+    return curve.set_axis(pd.MultiIndex(levels, codes, names=curve.index.names))

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import Equation, formulas
+from pymc_heckbvs.design.coding import level_text
 from pymc_heckbvs.estimates.expectations import Expectations, Kind
 from pymc_heckbvs.estimates.sample import Sample, summary_table
 from pymc_heckbvs.sampling.units import Basis
@@ -135,7 +136,7 @@ def _contrasts(
     }
     for variable, (first, *rest) in levels.items():
         for level in rest:
-            change = f"{_text(level)} vs {_text(first)}"
+            change = f"{level_text(level)} vs {level_text(first)}"
             yield _Effect(variable, change, means[variable, level] - means[variable, first])
 
 
@@ -181,7 +182,3 @@ def _column_slopes(side: _Side, variable: str) -> Floats:
     return (side.columns_at(variable, high) - side.columns_at(variable, low)) / (high - low)[
         :, None
     ]
-
-
-def _text(level: object) -> str:
-    return f"{level:.12g}" if isinstance(level, float) else str(level)

@@ -103,7 +103,11 @@ class Expectations:
 
         step = max(_BLOCK // self.count, 8)
         _evaluate(self.graph, x[:0], w[:0], self.draws, np.empty((1, 0, 0, WIDTH)))  # compile here
-        parts = [part for part in np.array_split(np.arange(0, len(x), step), _PARTS) if len(part)]
+        parts = [
+            part.tolist()
+            for part in np.array_split(np.arange(0, len(x), step), _PARTS)
+            if len(part)
+        ]
         with Workers(self.cores, progressbar=False) as workers:
             return workers.map(lambda starts: gather(map(block, starts)), parts)
 

@@ -1,0 +1,143 @@
+import json
+
+import h5netcdf
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import REFERENCE, build, xs
+
+import pymc_heckbvs as hb
+from pymc_heckbvs.storage import atomic
+
+
+@pytest.fixture
+def saved(data, tmp_path):
+    build(data, xs(1, 5), xs(5)).search().save(tmp_path / "result.nc")
+    return tmp_path / "result.nc"
+
+
+def edit(path, **changes):
+    with h5netcdf.File(path, "a") as file:
+        file.attrs["description"] = json.dumps(json.loads(file.attrs["description"]) | changes)
+
+
+@pytest.mark.parametrize("method", ["enumerate", "gibbs"])
+def test_a_loaded_result_is_the_same_in_every_way(data, tmp_path, method):
+    rng = np.random.default_rng(0)
+    frame = data.assign(
+        y=data["y"].astype(object).where(data["s"] == 1, "."),
+        s=data["s"].map({1: "yes", 0: "no"}).astype("string"),
+        band=pd.cut(data["x2"], [-9, 0, 1, 9]),
+        unused=pd.Timestamp(0),
+        **{
+            "région/é": pd.Categorical(rng.choice(list("zab"), 300), list("zba")),
+            "flag": pd.array(rng.random(300) < 0.4, dtype="boolean"),
+            "code": rng.integers(3, size=300),
+        },
+    ).set_axis(
+        pd.MultiIndex.from_arrays([rng.choice(list("uv"), 300), range(300)], names=["a", None])
+    )
+    result = hb.HeckmanBVS(
+        "y ~ bs(x5, df=3, lower_bound=-9, upper_bound=9) + `région/é` + band + flag",
+        "s ~ center(x4) * C(code) + I(x5.clip(-1, 1))",
+        frame,
+        prior=hb.MOMPrior(epsilon=np.float64(0.02)),
+        model_prior={"band": 0.7, ("selection", "C(code)"): 0.2},
+        scale_prior="reference",
+        rho_prior=hb.BetaCorrelation(2, 1),
+        force="flag",
+        max_terms=np.int64(5),
+    ).search(method=method, random_seed=np.random.default_rng(1))
+    result.save(tmp_path / "result.nc")
+    loaded = hb.load(tmp_path / "result.nc")
+
+    assert (repr(loaded), loaded.diagnostics) == (repr(result), result.diagnostics)
+    assert loaded.model.priors == result.model.priors
+    assert loaded.to_datatree().equals(result.to_datatree())
+    for table in (
+        lambda r: r.inclusion,
+        lambda r: r.models,
+        lambda r: r.coefficients(conditional=True),
+        lambda r: r.predict(kind="selected"),
+        lambda r: r.predict(frame.head(3), "observed"),
+        lambda r: r.marginal_effects(),
+        lambda r: r.impute(2),
+        lambda r: r.median_model.two_step().table,
+        lambda r: r.sensitivity([], "g").inclusion,
+    ):
+        pd.testing.assert_frame_equal(table(loaded), table(result))
+    assert "unused" not in loaded.model._design.table
+
+
+def test_a_version_1_file_opens(tmp_path):
+    result = hb.load(REFERENCE / "result_version_1.nc")
+    expected = json.loads((REFERENCE / "result_version_1.json").read_text())
+    assert result.version == "0.2.0"
+    assert result.model.describe() == expected["model"]
+    assert result.inclusion.reset_index().to_dict("records") == expected["inclusion"]
+    best = expected["models"][0]
+    assert result.best_model.log_marginal() == pytest.approx(best["log_marginal"], abs=0.05)
+    new = pd.DataFrame({"x4": [0.0], "x5": [0.0], "group": ["b"]})
+    assert 0.5 < result.predict(new, "probability")["mean"].item() < 1
+    result.save(tmp_path / "again.nc")
+    assert repr(hb.load(tmp_path / "again.nc")) == repr(result)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "I(open({path!r}, 'w'))",
+        "{{__import__('pathlib').Path({path!r}).touch()}}",
+        "I(x1.to_csv({path!r}))",
+        "np.savetxt({path!r}, x1)",
+        "I(np.add.reduce(x1).tofile({path!r}))",
+        "I([open({path!r}, 'w') for _ in [1]])",
+        "I((lambda: open({path!r}, 'w'))())",
+        "C(x1, levels=open({path!r}, 'w'))",
+        "I(x1.__class__)",
+        "I(x1[0])",
+    ],
+)
+def test_loading_runs_no_code(saved, tmp_path, code):
+    target = tmp_path / "touched"
+    code = code.format(path=str(target))
+    for formula in (f"y ~ x1 + x5 + {code}", f"{code} ~ x1 + x5"):
+        edit(saved, outcome=formula)
+        with pytest.raises(hb.InputError, match="not allowed in a saved result"):
+            hb.load(saved)
+    assert not target.exists()
+
+
+def test_a_formula_that_would_not_load_is_not_saved(data, tmp_path):
+    with pytest.raises(hb.InputError, match="Compute it as a column"):
+        build(data, ["I(x1.rank())"], []).search().save(tmp_path / "result.nc")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_files_that_are_not_results_are_named(saved, tmp_path):
+    content, other = saved.read_bytes(), tmp_path / "other.nc"
+    for damaged in (b"", b"y,s\n1,1\n", content[: len(content) // 2]):
+        other.write_bytes(damaged)
+        with pytest.raises(hb.InputError, match="not a saved result, or is damaged"):
+            hb.load(other)
+    with pytest.raises(hb.InputError, match="No such file"):
+        hb.load(tmp_path / "absent.nc")
+    hb.load(saved).to_datatree().to_netcdf(other, engine="h5netcdf")
+    with pytest.raises(hb.InputError, match="netCDF file, but not a saved result"):
+        hb.load(other)
+    with h5netcdf.File(saved, "a") as file:
+        file.attrs["format_version"] = 99
+    with pytest.raises(hb.InputError, match=r"format version 99.*upgrade"):
+        hb.load(saved)
+
+
+def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    before = saved.read_bytes()
+    monkeypatch.setattr(atomic.os, "fsync", full)
+    with pytest.raises(hb.InputError, match="No space left"):
+        hb.load(saved).save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
