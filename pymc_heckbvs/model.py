@@ -183,6 +183,13 @@ class HeckmanBVS:
             warnings.warn(problem, SearchWarning, stacklevel=2)
         return result
 
+    @property
+    def full_model(self) -> Submodel:
+        """The model with every term."""
+        everything = np.ones(len(self.terms), dtype=bool)
+        self._require_proper_posterior(everything)
+        return Submodel.of(self, everything)
+
     def submodel(self, outcome: Iterable[str] = (), selection: Iterable[str] = ()) -> Submodel:
         """Return the model with just these terms, besides the intercepts."""
         mask = find_terms({"outcome": outcome, "selection": selection}, self.terms)

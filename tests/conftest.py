@@ -43,15 +43,6 @@ def reference_model(case):
     )
 
 
-def largest(model):
-    return model.submodel(
-        *(
-            [term for equation, term in model.terms if equation == own]
-            for own in ("outcome", "selection")
-        )
-    )
-
-
 def xs(*numbers):
     return [f"x{number}" for number in numbers]
 

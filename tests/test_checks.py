@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import REFERENCE, build, largest, load, reference_model, xs
+from conftest import REFERENCE, build, load, reference_model, xs
 from scipy.special import softmax
 
 import pymc_heckbvs as hb
@@ -43,7 +43,7 @@ def test_an_audit_confirms_the_default(model):
 
 @pytest.mark.parametrize("case", MROZ, ids=lambda case: case["prior"])
 def test_the_audits_bridge_matches_the_references(case):
-    submodel = largest(reference_model(case))
+    submodel = reference_model(case).full_model
     estimate = audit.bridge_submodel(submodel, 0.02, None, np.random.default_rng(1))
     assert estimate.log_marginal == pytest.approx(case["log_marginal"], abs=3 * estimate.se + 0.02)
 
@@ -75,7 +75,7 @@ def test_the_bridge_does_not_inherit_errors_of_the_normal_approximations(monkeyp
         widened = {"constant": tilted, "linear": honest.linear, "curvature": honest.curvature}
         return honest._replace(**{name: 0.6 * part for name, part in widened.items()})
 
-    submodel = largest(build(load("simulated_b.csv"), [], []))  # rho has two modes
+    submodel = build(load("simulated_b.csv"), [], []).full_model  # rho has two modes
     monkeypatch.setattr(nuts, "guide", distorted)
     estimate = audit.bridge_submodel(submodel, 0.02, None, np.random.default_rng(1))
     assert estimate.log_marginal == pytest.approx(

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from conftest import build, dataset_model, largest, load, xs
+from conftest import build, dataset_model, load, xs
 from scipy import special, stats
 
 import pymc_heckbvs as hb
@@ -12,7 +12,7 @@ def rounded(fit):
 
 
 def test_rand_matches_stata():
-    submodel = largest(dataset_model("rand.csv"))
+    submodel = dataset_model("rand.csv").full_model
     fit, two_step = submodel.mle(), submodel.two_step()
     assert rounded(fit) == (-10170.110, 0.7356, 1.5701)
     assert round(fit.table.loc[("errors", "rho"), "se"], 4) == 0.0338
@@ -22,15 +22,15 @@ def test_rand_matches_stata():
 
 def test_ambulatory_matches_ssmodels():
     terms = ["age", "female", "educ", "blhisp", "totchr", "ins"]
-    fit = largest(
-        build(load("ambulatory.csv"), terms, [*terms, "income"], "lambexp", "dambexp")
-    ).mle()
+    fit = build(
+        load("ambulatory.csv"), terms, [*terms, "income"], "lambexp", "dambexp"
+    ).full_model.mle()
     assert rounded(fit) == (-5836.219, -0.1306, 1.2710)
     assert round(fit.table.loc[("errors", "rho"), "se"], 4) == 0.1471
 
 
 def test_mroz_has_a_higher_maximum_than_the_textbooks():
-    submodel = largest(dataset_model("mroz.csv"))
+    submodel = dataset_model("mroz.csv").full_model
     fit, two_step = submodel.mle(), submodel.two_step()
     assert rounded(fit) == (-1479.654, 0.9931, 4.2133)
     assert rounded(submodel.mle(maximum=fit.maxima.index[-1])) == (-1581.258, -0.1320, 3.1084)
@@ -66,7 +66,7 @@ def derivative(function, point):
 
 @pytest.mark.parametrize("options", [{}, {"robust": True}, {"cluster": "family"}], ids=str)
 def test_standard_errors_against_direct_derivatives(frame, options):
-    fit = largest(build(frame, xs(4, 5), xs(3, 4, 5))).mle(**options)
+    fit = build(frame, xs(4, 5), xs(3, 4, 5)).full_model.mle(**options)
     estimate = fit.table["estimate"].to_numpy()[:-1]
 
     def scores(point):
@@ -82,7 +82,7 @@ def test_standard_errors_against_direct_derivatives(frame, options):
 
 
 def test_least_squares_and_the_likelihood_ratio(frame):
-    submodel, seen = largest(build(frame, xs(4), [])), frame.dropna()
+    submodel, seen = build(frame, xs(4), []).full_model, frame.dropna()
     fit, line = submodel.mle(), stats.linregress(seen["x4"], seen["y"])
     expected = [[line.intercept, line.intercept_stderr], [line.slope, line.stderr]]
     np.testing.assert_allclose(fit.table.loc["outcome", ["ols", "ols_se"]], expected)
@@ -99,7 +99,7 @@ def test_the_two_step_covariance_matches_the_spread_over_samples():
     rng, estimates, covariances = np.random.default_rng(0), [], []
     for _ in range(300):
         data = hb.simulate(n=800, p=2, rho=0.8, beta=[1], alpha=[1, 2], random_seed=rng)
-        fit = largest(build(data, xs(1), xs(1, 2))).two_step()
+        fit = build(data, xs(1), xs(1, 2)).full_model.two_step()
         kept = fit.table["se"].notna()
         estimates.append(fit.table["estimate"][kept])
         covariances.append(fit.covariance.loc[kept, kept])
@@ -109,7 +109,7 @@ def test_the_two_step_covariance_matches_the_spread_over_samples():
 
 
 def test_a_maximum_at_the_bound_has_no_standard_errors():
-    submodel = largest(build(DESIGNS["extreme skew"](0), xs(4, 5), xs(4, 5)))
+    submodel = build(DESIGNS["extreme skew"](0), xs(4, 5), xs(4, 5)).full_model
     with pytest.warns(hb.SearchWarning, match=r"rho = \+1"):
         fit = submodel.mle()
     assert fit.table["se"].isna().all()
@@ -117,13 +117,13 @@ def test_a_maximum_at_the_bound_has_no_standard_errors():
 
 
 def test_fits_that_do_not_exist_are_refused(frame):
-    separated = largest(build(DESIGNS["separation"](0), xs(4), xs(4, 5)))
-    submodel = largest(build(frame, xs(4), []))
+    separated = build(DESIGNS["separation"](0), xs(4), xs(4, 5)).full_model
+    submodel = build(frame, xs(4), []).full_model
     for call, cause in [
         (separated.mle, "perfectly predicted in some rows by 'x5'"),
         (separated.two_step, "perfectly predicted"),
         (submodel.two_step, "Mills ratio is collinear"),
-        (largest(build(frame.assign(y=frame["x4"]), xs(4), xs(5))).mle, "fit it exactly"),
+        (build(frame.assign(y=frame["x4"]), xs(4), xs(5)).full_model.mle, "fit it exactly"),
         (lambda: submodel.mle(maximum=9), "counts from 0"),
         (lambda: submodel.mle(cluster="familly"), "Did you mean 'family'"),
         (lambda: submodel.mle(cluster=[1, 2]), "600 labels"),

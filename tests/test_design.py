@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import build, largest, xs
+from conftest import build, xs
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,7 +15,7 @@ def with_region(data):
 
 
 def score(data, outcome="y ~ x4 + region * x5", selection="s ~ x3 + x5 + region", **options):
-    return largest(hb.HeckmanBVS(outcome, selection, data, **options)).log_marginal()
+    return hb.HeckmanBVS(outcome, selection, data, **options).full_model.log_marginal()
 
 
 BASE = with_region(hb.simulate(n=300, p=6, random_seed=1))

@@ -1,8 +1,11 @@
 import re
 import runpy
+import shlex
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, load
+
+from pymc_heckbvs.command.main import main
 
 PAGES = [
     page
@@ -18,6 +21,16 @@ def test_python_snippets_run(page, tmp_path, monkeypatch):
     for snippet in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(snippet, namespace)
     assert namespace["result"].converged
+
+
+@pytest.mark.parametrize("page", ["command.md", "tutorial.md"])
+def test_shell_snippets_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    load("rand.csv").to_csv("rand.csv", index=False)
+    for name in ("wages.csv", "applicants.csv"):
+        load("mroz.csv").rename(columns={"lfp": "works"}).to_csv(name, index=False)
+    lines = re.findall(r"^heckbvs (.*)", (ROOT / "docs" / page).read_text(), re.MULTILINE)
+    assert {main(shlex.split(line, comments=True)) for line in lines} == {0}
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)

@@ -2,7 +2,7 @@ import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import build, dataset_model, largest, load, xs
+from conftest import build, dataset_model, load, xs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
@@ -31,12 +31,12 @@ def assert_same_distribution(ours, theirs):
 
 
 SINGLE_MODELS = {
-    "scenario 1": lambda: largest(build(load("simulated_a.csv"), ACTIVE, ACTIVE)),
-    "two modes of rho": lambda: largest(build(load("simulated_b.csv"), [], [])),
-    "Mroz": lambda: largest(dataset_model("mroz.csv")),
-    "rho = 0.99": lambda: largest(build(DESIGNS["rho = 0.99"](0), ACTIVE, ACTIVE)),
-    "separation": lambda: largest(build(DESIGNS["separation"](0), ACTIVE, ACTIVE)),
-    "n = 30": lambda: largest(build(DESIGNS["n = 30"](0), xs(4, 5), xs(4, 5))),
+    "scenario 1": lambda: build(load("simulated_a.csv"), ACTIVE, ACTIVE).full_model,
+    "two modes of rho": lambda: build(load("simulated_b.csv"), [], []).full_model,
+    "Mroz": lambda: dataset_model("mroz.csv").full_model,
+    "rho = 0.99": lambda: build(DESIGNS["rho = 0.99"](0), ACTIVE, ACTIVE).full_model,
+    "separation": lambda: build(DESIGNS["separation"](0), ACTIVE, ACTIVE).full_model,
+    "n = 30": lambda: build(DESIGNS["n = 30"](0), xs(4, 5), xs(4, 5)).full_model,
 }
 
 
@@ -47,7 +47,7 @@ def test_draws_agree_with_nuts(name):
 
 
 def test_draws_agree_with_nuts_under_the_mom_prior():
-    submodel = largest(build(load("simulated_a.csv"), [*ACTIVE, "x8"], [*ACTIVE, "x10"]))
+    submodel = build(load("simulated_a.csv"), [*ACTIVE, "x8"], [*ACTIVE, "x10"]).full_model
     nuts = submodel.sample(2000, prior="search", random_seed=1)
     assert_same_distribution(flat(submodel.draws(prior="search")), flat(nuts))
 
@@ -90,7 +90,7 @@ def test_a_term_that_is_never_drawn_has_a_conditional_estimate():
     result = model.search(method="gibbs", random_seed=1)
     assert result.coefficients().loc[("outcome", "x9"), "sd"] == 0
     ours, alone = (
-        x.coefficients(conditional=True).loc["outcome", "x9"] for x in (result, largest(model))
+        x.coefficients(conditional=True).loc["outcome", "x9"] for x in (result, model.full_model)
     )
     assert ours["mean"] == pytest.approx(alone["mean"], abs=0.2 * alone["sd"])
     assert ours["sd"] == pytest.approx(alone["sd"], rel=0.15)
@@ -101,7 +101,9 @@ def test_a_term_that_is_never_drawn_has_a_conditional_estimate():
 def test_coefficients_follow_the_units(log_x_unit, log_y_unit, origin):
     data, x_unit, y_unit = hb.simulate(n=300, random_seed=1), 10**log_x_unit, 10**log_y_unit
     moved = data.assign(x4=x_unit * (data["x4"] + origin), y=y_unit * data["y"])
-    one, other = (largest(build(d, xs(4, 5), xs(4))).coefficients()["mean"] for d in (data, moved))
+    one, other = (
+        build(d, xs(4, 5), xs(4)).full_model.coefficients()["mean"] for d in (data, moved)
+    )
     assert other["outcome", "x4"] == pytest.approx(one["outcome", "x4"] * y_unit / x_unit, rel=1e-4)
     assert other["selection", "x4"] == pytest.approx(one["selection", "x4"] / x_unit, rel=1e-4)
     assert other["errors", "lambda"] == pytest.approx(one["errors", "lambda"] * y_unit, rel=1e-4)
@@ -133,7 +135,7 @@ def test_the_bayes_factor_is_a_ratio_of_marginal_likelihoods():
         50_000
     )
     prior_of_z = np.log(stats.beta.pdf(0.5, 0.5, 0.5) / 2)
-    bias = largest(build(data, ACTIVE, ACTIVE, prior="g")).selection_bias(prior="search")
+    bias = build(data, ACTIVE, ACTIVE, prior="g").full_model.selection_bias(prior="search")
     assert bias.log_bayes_factor == pytest.approx(free - (joint - prior_of_z), abs=0.1)
 
 
@@ -148,7 +150,7 @@ def test_selection_bias_in_words(rho, words):
 
 
 def test_the_curve_passes_through_least_squares_and_maximum_likelihood():
-    submodel = largest(build(hb.simulate(n=3000, random_seed=4), ACTIVE, ACTIVE))
+    submodel = build(hb.simulate(n=3000, random_seed=4), ACTIVE, ACTIVE).full_model
     fit = submodel.mle()
     curve, table = submodel.rho_curve([0.0, fit.rho]), fit.table.loc["outcome"]
     for rho, estimate in ((0.0, "ols"), (fit.rho, "estimate")):

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from conftest import REFERENCE, build, largest, load, reference_model, xs
+from conftest import REFERENCE, build, load, reference_model, xs
 from scipy import optimize, stats
 
 import pymc_heckbvs as hb
@@ -18,7 +18,7 @@ ACTIVE = xs(1, 2, 3, 4, 5)
 def test_reference_marginals(case):
     model = reference_model(case)
     tolerance = 0.15 if case["data"] == "mroz.csv" else 0.05
-    assert largest(model).log_marginal() == pytest.approx(case["log_marginal"], abs=tolerance)
+    assert model.full_model.log_marginal() == pytest.approx(case["log_marginal"], abs=tolerance)
 
 
 def test_the_importance_sampler_itself_matches_a_reference():
@@ -38,7 +38,7 @@ def test_small_hard_samples_against_importance_sampling(design, prior):
     truth = importance_sampling.log_marginal(
         posterior_of(data, outcome, selection, prior), draws=250_000
     )
-    value = largest(build(data, outcome, selection, prior=prior)).log_marginal()
+    value = build(data, outcome, selection, prior=prior).full_model.log_marginal()
     assert truth.se < 0.02
     assert value == pytest.approx(truth.log_marginal, abs=0.05)
 
@@ -60,7 +60,7 @@ def test_a_factor_has_one_moment_factor(data):
         "mom",
     )
     model = build(data.assign(level=level), ["x5", "C(level)"], ["x4", "C(level)"])
-    assert largest(model).log_marginal() == pytest.approx(
+    assert model.full_model.log_marginal() == pytest.approx(
         importance_sampling.log_marginal(posterior).log_marginal, abs=0.05
     )
 
@@ -85,7 +85,7 @@ def test_other_priors_on_the_scale_and_correlation(data, scale_prior):
         scale_prior=scale_prior,
         rho_prior=hb.BetaCorrelation(4, 2),
     )
-    assert largest(model).log_marginal() == pytest.approx(
+    assert model.full_model.log_marginal() == pytest.approx(
         importance_sampling.log_marginal(posterior).log_marginal, abs=0.02
     )
 
@@ -117,7 +117,7 @@ def test_a_score_does_not_depend_on_the_search_that_met_it(data, marginal):
 
 def test_singular_models_have_no_mass(data):
     model = build(data.assign(total=data["x1"] + data["x2"]), [*xs(1, 2), "total"], xs(5))
-    assert largest(model).log_marginal() == largest(model).log_marginal("laplace") == -np.inf
+    assert model.full_model.log_marginal() == model.full_model.log_marginal("laplace") == -np.inf
     assert np.isfinite(model.submodel(["x1", "total"], ["x5"]).log_marginal())
 
 
@@ -136,7 +136,7 @@ def test_random_models_can_all_be_scored(design):
 def test_a_weak_term_that_separates_the_selected(design):
     data, outcome, selection = DESIGNS[design](0), xs(3, 4), xs(3, 4, 5)
     truth = importance_sampling.log_marginal(posterior_of(data, outcome, selection, "mom"))
-    value = largest(build(data, outcome, selection)).log_marginal()
+    value = build(data, outcome, selection).full_model.log_marginal()
     assert value == pytest.approx(truth.log_marginal, abs=0.05)
 
 

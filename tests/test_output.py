@@ -140,6 +140,9 @@ def test_the_command_from_a_file_to_predictions_and_a_report(tmp_path, capsys):
     assert main(["predict", str(saved), str(tmp_path / "new.csv"), "--kind", "probability"]) == 0
     printed = pd.read_csv(io.StringIO(capsys.readouterr().out), index_col="row")
     np.testing.assert_allclose(printed, result.predict(data.head(), "probability"))
+    (tmp_path / "new.csv").write_text("x5\n1\n\n2\n")
+    assert main(["predict", str(saved), str(tmp_path / "new.csv"), "--kind", "mills"]) == 0
+    assert pd.read_csv(io.StringIO(capsys.readouterr().out))["row"].tolist() == [1, 3]
     assert main(["coefficients", str(saved), "--format", "json"]) == 0
     rows = json.loads(capsys.readouterr().out)
     assert [row["mean"] for row in rows] == result.coefficients()["mean"].tolist()

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import build, largest, xs
+from conftest import build, xs
 from formulaic import model_matrix
 from scipy import stats
 
@@ -29,7 +29,7 @@ def frame():
 
 @pytest.fixture(scope="module")
 def submodel(frame):
-    return largest(build(frame, [OUTCOME], [SELECTION]))
+    return build(frame, [OUTCOME], [SELECTION]).full_model
 
 
 def linear_predictors(fit, frame, new):
@@ -90,7 +90,7 @@ def test_a_row_is_predicted_alike_alone_and_among_others(frame, submodel, monkey
 
 @pytest.mark.parametrize("term", ["I(x1 - x1.mean())", "I(x1 / np.std(x1))", "I(x1 > x1.median())"])
 def test_a_transform_that_would_be_refitted_is_refused(frame, term):
-    fit = largest(build(frame, [term], xs(5)))
+    fit = build(frame, [term], xs(5)).full_model
     with pytest.raises(hb.InputError, match="depends on other rows"):
         fit.predict(frame.head())
     assert len(fit.predict(frame.head(), "probability")) == 5
@@ -122,7 +122,7 @@ def test_only_the_columns_in_use_are_needed(frame, submodel):
 
 
 def test_another_logarithm_has_no_natural_scale(frame):
-    fit = largest(build(frame.assign(y=np.exp(frame["y"])), xs(1), xs(1), y="np.log10(y)"))
+    fit = build(frame.assign(y=np.exp(frame["y"])), xs(1), xs(1), y="np.log10(y)").full_model
     with pytest.raises(hb.InputError, match="natural logarithm"):
         fit.predict(natural_scale=True)
 
@@ -154,7 +154,7 @@ def test_marginal_effects_are_changes_in_predictions(frame, submodel, kind, natu
 
 def test_the_corrected_mean_allows_for_sampling_the_covariates():
     data = hb.simulate(n=5000, p=5, random_seed=2)
-    fit = largest(hb.HeckmanBVS("y ~ .", "s ~ .", data).search().model)
+    fit = hb.HeckmanBVS("y ~ .", "s ~ .", data).full_model
     table, x = fit.population_mean(), np.c_[np.ones(5000), data.iloc[:, 2:]]
     mu = x @ fit.draws()["posterior"]["beta"].to_numpy().reshape(-1, 6).T
     spread = np.sqrt(mu.mean(axis=0).var() + mu.var(axis=0).mean() / 5000)
@@ -170,7 +170,7 @@ def test_imputations_match_the_outcomes_that_were_hidden():
     x, w, first, second = rng.standard_normal((4, 6000))
     y, selected = 1 + x + 2 * (0.7 * first + np.sqrt(0.51) * second), x / 2 + w + first > 0
     data = pd.DataFrame({"y": np.where(selected, y, np.nan), "s": selected, "x": x, "w": w})
-    completed = largest(build(data, ["x"], ["x", "w"])).impute(10).to_numpy()
+    completed = build(data, ["x"], ["x", "w"]).full_model.impute(10).to_numpy()
     assert (completed[selected] == y[selected, None]).all()
     drawn, hidden = completed[~selected] - x[~selected, None], (y - x)[~selected]
     assert stats.ks_2samp(drawn.ravel(), hidden).statistic < 0.04
@@ -179,7 +179,7 @@ def test_imputations_match_the_outcomes_that_were_hidden():
 
 
 def test_blank_covariates_of_unselected_rows_matter_only_where_needed(frame):
-    fit = largest(build(frame.assign(x1=frame["x1"].where(frame["s"] == 1)), xs(1), xs(5)))
+    fit = build(frame.assign(x1=frame["x1"].where(frame["s"] == 1)), xs(1), xs(5)).full_model
     assert len(fit.marginal_effects()) == 2
     assert "population" not in fit.rho_curve([0.0]).index.get_level_values("equation")
     for needs_all_rows in (fit.predict, fit.population_mean, fit.impute):

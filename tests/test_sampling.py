@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from conftest import REFERENCE, build, largest, load, reference_model, xs
+from conftest import REFERENCE, build, load, reference_model, xs
 from formulaic import model_matrix
 from hypothesis import given
 from hypothesis import strategies as st
@@ -34,7 +34,7 @@ def frame():
 
 @pytest.fixture(scope="module")
 def submodel(frame):
-    return largest(build(frame, [OUTCOME], [SELECTION]))
+    return build(frame, [OUTCOME], [SELECTION]).full_model
 
 
 @pytest.fixture(scope="module")
@@ -92,7 +92,7 @@ def test_draws_agree_with_pymcs_own_sampler(submodel, idata):
     ],
 )
 def test_the_compiled_density_is_the_pymc_models(frame, prior, options):
-    submodel = largest(build(frame, [OUTCOME], [SELECTION], **options))
+    submodel = build(frame, [OUTCOME], [SELECTION], **options).full_model
     model, sampler = (
         submodel.to_pymc(prior),
         sampler_of(submodel, prior),
@@ -128,7 +128,7 @@ def test_the_gradient_matches_differences(sampler, seed):
     ids=lambda case: f"{case['data']}-{case['prior']}",
 )
 def test_the_search_priors_posterior_matches_the_references(case):
-    submodel = largest(reference_model(case))
+    submodel = reference_model(case).full_model
     idata = submodel.sample(prior="search", random_seed=1)
     estimate = hb.bridge_sample(submodel.to_pymc("search"), idata, random_seed=1)
     assert estimate.log_marginal == pytest.approx(case["log_marginal"], abs=3 * estimate.se + 0.02)
@@ -140,14 +140,14 @@ def test_the_search_priors_posterior_matches_the_references(case):
 
 def test_every_chain_finds_mrozs_higher_maximum():
     case = next(c for c in MARGINALS if c["data"] == "mroz.csv" and len(c["outcome"]) == 4)
-    idata = largest(reference_model(case)).sample(random_seed=1)
+    idata = reference_model(case).full_model.sample(random_seed=1)
     assert idata["posterior"]["rho"].min() > 0.9
     assert idata["log_likelihood"]["y"].sum("row").max() == pytest.approx(-1479.654 - 1.5, abs=1.5)
 
 
 def test_chains_cross_between_two_modes_of_rho():
     data = load("simulated_b.csv")
-    rho = largest(build(data, [], [])).sample(prior="search", random_seed=1)["posterior"]["rho"]
+    rho = build(data, [], []).full_model.sample(prior="search", random_seed=1)["posterior"]["rho"]
     # With intercepts alone, the posterior of rho has a mode on each side of zero.
     assert ((rho > 0).astype(int).diff("draw") != 0).sum("draw").min() > 100
 
@@ -155,7 +155,7 @@ def test_chains_cross_between_two_modes_of_rho():
 def test_both_signs_of_a_weak_coefficient_get_their_share():
     data = hb.simulate(n=300, random_seed=5)
     outcome, selection = xs(4, 5, 9), xs(4, 5)
-    idata = largest(build(data, outcome, selection)).sample(4000, prior="search", random_seed=1)
+    idata = build(data, outcome, selection).full_model.sample(4000, prior="search", random_seed=1)
     positive = (idata["posterior"]["beta"].sel(outcome_column="x9") > 0).astype(float)
 
     whole, half = (posterior_of(data, outcome, selection, "mom") for _ in range(2))
@@ -186,7 +186,7 @@ def test_predictive_draws_cover_the_unselected_rows_too(frame, submodel, idata):
 def test_an_unselected_row_that_cannot_be_coded_stops_only_predictions(frame, change):
     data = frame.assign(code=np.arange(400) % 2)
     data.loc[data["s"].idxmin(), list(change)] = list(change.values())
-    model = largest(build(data, ["x1 + C(code) + group + np.log(x2 + 8)"], xs(5))).to_pymc()
+    model = build(data, ["x1 + C(code) + group + np.log(x2 + 8)"], xs(5)).full_model.to_pymc()
     mu = model["y"].owner.op.dist_params(model["y"].owner)[0]
     assert np.isnan(pm.draw(mu, mode="FAST_COMPILE")[data["s"].idxmin()])
     assert np.isfinite(model.compile_dlogp(mode="FAST_COMPILE")(model.initial_point())).all()
@@ -201,7 +201,7 @@ def test_a_seed_repeats_on_any_number_of_cores(submodel, monkeypatch):
 
 def test_one_compilation_serves_all_models(submodel, data):
     submodel.sample(10, prior="search")
-    largest(build(data, [], xs(1), prior="g")).sample(10)
+    build(data, [], xs(1), prior="g").full_model.sample(10)
     assert len(transport.evaluate.signatures) == len(row_log_likelihoods.signatures) == 1
 
 
@@ -223,7 +223,7 @@ def test_bad_requests_are_refused(submodel, data):
         with pytest.raises(hb.InputError, match=cause):
             submodel.sample(**options)
     with pytest.raises(hb.InputError, match="'x1', 'twin' are collinear"):
-        largest(build(data.assign(twin=2 * data["x1"]), ["x1", "twin"], [])).to_pymc()
+        build(data.assign(twin=2 * data["x1"]), ["x1", "twin"], []).full_model.to_pymc()
 
 
 def test_section_7_2(rand_result):
@@ -245,7 +245,7 @@ def test_compare_shows_rows_that_loo_cannot_handle(data):
     spoilt.loc[data["s"].idxmax(), "y"] += 40
     model = build(spoilt, xs(4, 5), xs(5))
     with pytest.warns(UserWarning, match="Pareto"):
-        table = hb.compare({"all": largest(model), "none": model.submodel()}, random_seed=1)
+        table = hb.compare({"all": model.full_model, "none": model.submodel()}, random_seed=1)
     assert (table["high_pareto_k"] >= 1).all()
     assert (table["max_pareto_k"] > 0.7).all()
 

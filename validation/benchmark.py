@@ -91,12 +91,16 @@ def command() -> None:
         print(f"| {name} | {taken:.2f} s | {taken / list(times.values())[-1]:.2f} |", flush=True)
 
 
+def peak_memory() -> float:
+    """Return this process's peak, in GB."""
+    per_gigabyte = 1e9 if sys.platform == "darwin" else 1e9 / 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / per_gigabyte
+
+
 def _time_and_peak(n: int, p: int) -> tuple[float, float]:
     default_search(hb.simulate(random_seed=0))
     taken = seconds(default_search, hb.simulate(n=n, p=p, random_seed=11))
-    return taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e9 if sys.platform == "darwin" else 1e9 / 1024
-    )
+    return taken, peak_memory()
 
 
 def size() -> None:

@@ -7,6 +7,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from pymc_heckbvs import datasets
@@ -56,8 +57,8 @@ def _from_saved(options: Namespace) -> str:
         table = result.predict(
             new, options.kind, natural_scale=options.natural_scale, level=options.level
         )
-        numbered = table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
-        _show(output.of_table(numbered.reset_index(), result), options)
+        table.insert(0, "row", (np.arange(len(table)) if new is None else new.index) + 1)
+        _show(output.of_table(table.reset_index(drop=True), result), options)
     return "converged" if result.converged else "budget spent"
 
 

@@ -16,7 +16,7 @@ _LAYOUT = "The names must be on the first line, separated by commas; decimals ne
 def read_table(path: str, for_prediction: bool = False) -> pd.DataFrame:
     """Read a CSV file. Rows and columns with nothing in them are left out.
 
-    One to predict from may have a single column.
+    One to predict from may have a single column, and its index counts blank lines too.
     """
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
@@ -25,6 +25,7 @@ def read_table(path: str, for_prediction: bool = False) -> pd.DataFrame:
                 na_values=_BLANKS,
                 keep_default_na=False,
                 skipinitialspace=True,
+                skip_blank_lines=not for_prediction,
                 index_col=False,
                 low_memory=False,
             )

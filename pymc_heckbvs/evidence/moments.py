@@ -19,7 +19,7 @@ _WINDOW = 8  # the exact mean of k squares takes 3**k steps
 _WEAK = 9.0  # squared t statistic below which a factor makes the posterior far from normal
 _ONE_SIDED = 4.0  # squared t statistic above which the far side of zero has little mass
 _UNCOUPLED = 0.002  # share of a coefficient's mean square that another must explain to matter
-_TIED = 0.04
+_TIED, _FEW_TIES = 0.04, 6
 
 moment_factor = with_derivatives("priors.densities.moment_factor", variables=1)
 
@@ -172,16 +172,17 @@ def entanglement(fit: Fit, mean: Floats) -> float:
     """Sum the coupling over the pairs of weak coefficients that are closely tied.
 
     Their signs then change together, and absorbing one factor at a time loses accuracy.
+    A few ties, such as a variable's with its square, do no harm and count as none.
     """
-    total, terms, covariance = 0.0, fit.factors, fit.covariance
+    total, ties, terms, covariance = 0.0, 0, fit.factors, fit.covariance
     for one in range(len(terms)):
         for other in range(one):
             i, j = terms[one, 0], terms[other, 0]
             squares = (mean[i] ** 2 + covariance[i, i]) * (mean[j] ** 2 + covariance[j, j])
             coupling = entry(covariance, i, j) ** 2 / squares
             if coupling > _TIED and terms[one, 1] + terms[other, 1] == i + j + 2:
-                total += coupling
-    return total
+                total, ties = total + coupling, ties + 1
+    return total if ties > _FEW_TIES else 0.0
 
 
 @allocating
