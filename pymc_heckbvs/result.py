@@ -6,7 +6,6 @@ import dataclasses
 import functools
 from typing import TYPE_CHECKING, Unpack
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
@@ -20,7 +19,6 @@ from pymc_heckbvs.estimates.estimable import Estimable, Sampling
 from pymc_heckbvs.evidence import Problem
 from pymc_heckbvs.priors import Priors
 from pymc_heckbvs.search import Diagnostics, ModelPosterior, Settings
-from pymc_heckbvs.search.posterior import Trace
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.space import with_margins
 from pymc_heckbvs.search.weighted import models_with, weighted_models
@@ -270,35 +268,9 @@ class SearchResult(Estimable, Summarised):
         `weight` the exact posterior's ratio to it, NaN for a model not scored exactly.
         After enumeration, the chains are independent draws from the posterior.
         """
-        import xarray as xr
+        from pymc_heckbvs.output.chains import as_datatree
 
-        trace = self._posterior.findings.trace or self._independent_draws()
-        terms = self._term_index()
-        by_draw = ("chain", "draw")
-        coords = {
-            name: np.arange(length)
-            for name, length in zip(by_draw, trace.scores.shape, strict=True)
-        }
-        posterior = xr.Dataset({"size": (by_draw, trace.models.sum(axis=2))}, coords)
-        for equation in terms.unique("equation"):
-            own, dimension = terms.get_level_values("equation") == equation, f"{equation}_term"
-            posterior[equation] = (*by_draw, dimension), trace.models[..., own].astype(np.int8)
-            posterior.coords[dimension] = terms.get_level_values("term")[own].tolist()
-        stats = xr.Dataset(
-            {"lp": (by_draw, trace.scores.copy()), "weight": (by_draw, trace.weights.copy())},
-            coords,
-        )
-        return xr.DataTree.from_dict(
-            {"posterior": posterior.rename(size="model_size"), "sample_stats": stats}
-        )
-
-    def _independent_draws(self) -> Trace:
-        findings = self._posterior.findings
-        rng = np.random.default_rng(self.diagnostics.random_seed)
-        drawn = rng.choice(len(findings.models), size=(4, 1000), p=findings.probabilities)
-        return Trace(
-            findings.models[drawn], np.log(findings.probabilities[drawn]), np.ones(drawn.shape)
-        )
+        return as_datatree(self._posterior.findings, self._term_index(), self._seed)
 
     def _term_index(self) -> pd.MultiIndex:
         return pd.MultiIndex.from_tuples(self._model.terms, names=["equation", "term"])

@@ -121,6 +121,17 @@ def test_only_the_columns_in_use_are_needed(frame, submodel):
         submodel.predict(frame.drop(columns="x4"))
 
 
+def test_quoted_names_work_and_a_second_intercept_is_refused(frame):
+    renamed = frame.rename(columns={"size": "firm size", "x4": "Intercept"})
+    plain, quoted = (
+        build(data, [f"np.log({name})"], xs(5)).full_model.marginal_effects()
+        for data, name in ((frame, "size"), (renamed, "Q('firm size')"))
+    )
+    np.testing.assert_allclose(plain, quoted)
+    with pytest.raises(hb.InputError, match="two coefficients called 'Intercept'"):
+        build(renamed, ["Intercept"], xs(5)).full_model.coefficients()
+
+
 def test_another_logarithm_has_no_natural_scale(frame):
     fit = build(frame.assign(y=np.exp(frame["y"])), xs(1), xs(1), y="np.log10(y)").full_model
     with pytest.raises(hb.InputError, match="natural logarithm"):

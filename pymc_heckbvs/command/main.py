@@ -1,18 +1,16 @@
-"""Read the command line. Nothing slow is imported until it has been understood."""
+"""Run the command. Nothing slow is imported until its line has been understood."""
 
-import argparse
 import gc
 import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from pymc_heckbvs import __version__
+from pymc_heckbvs.command.options import BAD_INPUT, build_parser
 from pymc_heckbvs.errors import InputError, ScoringError
 
-BAD_INPUT, NOT_CONVERGED, CONTRADICTED, INTERRUPTED = 2, 3, 4, 130
+NOT_CONVERGED, CONTRADICTED, INTERRUPTED = 3, 4, 130
 
-_FORMATS = ["table", "csv", "json", "markdown", "latex"]
 _EXIT_STATUSES = {
     "converged": 0,
     "confirmed": 0,
@@ -21,11 +19,6 @@ _EXIT_STATUSES = {
     "contradicted": CONTRADICTED,
     "interrupted": INTERRUPTED,
 }
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        self.exit(BAD_INPUT, f"heckbvs: error: {message} (see {self.prog} --help)\n")
 
 
 def program() -> NoReturn:
@@ -38,7 +31,7 @@ def program() -> NoReturn:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(argv)
+    options = build_parser().parse_args(argv)
     try:
         from pymc_heckbvs.command.jobs import run
 
@@ -54,187 +47,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     return _EXIT_STATUSES[status]
-
-
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
-        prog="heckbvs",
-        description="Bayesian variable selection in Heckman sample-selection models.",
-    )
-    parser.add_argument("--version", action="version", version=f"heckbvs {__version__}")
-    jobs = parser.add_subparsers(dest="job", required=True)
-
-    select, audit, sensitivity = (
-        jobs.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
-        for name, purpose in (
-            ("select", "find which variables drive the outcome and which drive selection"),
-            ("audit", "search, then check the best models' scores by bridge sampling"),
-            ("sensitivity", "search, then search again under other priors"),
-        )
-    )
-    for job in (select, audit, sensitivity):
-        _add_input(job)
-    _add_audit_options(audit)
-    _add_sensitivity_options(sensitivity)
-
-    coefficients, predict, report = (
-        jobs.add_parser(name, help=purpose, description=f"{purpose.capitalize()}.")
-        for name, purpose in (
-            ("coefficients", "estimate the coefficients from a saved result"),
-            ("predict", "predict from a saved result"),
-            ("report", "write the HTML report of a saved result"),
-        )
-    )
-    for job in (coefficients, predict, report):
-        job.add_argument("result", metavar="RESULT", help="a file written by --save")
-    coefficients.add_argument(
-        "--conditional", action="store_true", help="given that each term is in the model"
-    )
-    _add_prediction_options(predict)
-    report.add_argument("report", metavar="PAGE", help="the HTML file to write")
-    for job, default in ((coefficients, "table"), (predict, "csv")):
-        job.add_argument("--level", type=float, default=0.95, help="of the intervals (0.95)")
-        job.add_argument("--format", choices=_FORMATS, default=default, help=f"default: {default}")
-
-    demo = jobs.add_parser("demo", help="run a search on example data")
-    demo.add_argument(
-        "name",
-        nargs="?",
-        default="simulated",
-        choices=["simulated", "rand", "mroz"],
-        help="default: simulated; the others need the 'datasets' extra",
-    )
-    for job in (select, audit, sensitivity, demo):
-        _add_model_options(job)
-        _add_search_options(job)
-    return parser
-
-
-def _add_input(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("file", metavar="FILE", help="a comma-separated UTF-8 file with a header row")
-    add("--outcome", required=True, metavar="FORMULA", help="such as 'wage ~ educ + exper'")
-    add("--selection", required=True, metavar="FORMULA", help="such as 'works ~ educ + kids'")
-
-
-def _add_prediction_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("file", nargs="?", metavar="FILE", help="the rows to predict (default: the fitted rows)")
-    add(
-        "--kind",
-        choices=["unconditional", "selected", "unselected", "observed", "probability", "mills"],
-        default="unconditional",
-        help="default: unconditional",
-    )
-    add("--natural-scale", action="store_true", help="predict exp(y), for a logged outcome")
-
-
-def _add_audit_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("audit").add_argument
-    add("--models", type=int, default=10, metavar="N", help="how many to check (10)")
-    add("--max-error", type=float, default=0.1, metavar="E", help="in a log marginal (0.1)")
-    add("--plot", metavar="PATH", help="save the plot as .png, .pdf or .svg")
-
-
-def _add_sensitivity_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("sensitivity").add_argument
-    add(
-        "--epsilons",
-        type=float,
-        nargs="*",
-        default=[0.05, 0.04, 0.02],
-        metavar="P",
-        help="of the MOM prior (0.05 0.04 0.02)",
-    )
-    add(
-        "--priors",
-        nargs="*",
-        default=["g"],
-        metavar="NAME",
-        help="any choices of --prior, --model-prior or --scale-prior (g)",
-    )
-
-
-def _add_model_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("model").add_argument
-    add("--prior", choices=["mom", "g"], default="mom", help="on the coefficients (default: mom)")
-    add(
-        "--epsilon", type=float, metavar="P", help="MOM prior: probability of a small effect (0.05)"
-    )
-    add(
-        "--small-outcome-effect",
-        type=float,
-        metavar="X",
-        help="MOM prior: in error standard deviations (0.1)",
-    )
-    add(
-        "--small-selection-effect",
-        type=float,
-        metavar="X",
-        help="MOM prior: as a change in probability (0.05)",
-    )
-    add(
-        "--model-prior",
-        choices=["beta-binomial", "uniform"],
-        default="beta-binomial",
-        help="default: beta-binomial",
-    )
-    add("--scale-prior", choices=["gamma", "reference"], default="gamma", help="default: gamma")
-    for flag, where in (
-        ("", "each equation that has it"),
-        ("-outcome", "the outcome"),
-        ("-selection", "selection"),
-    ):
-        add(
-            f"--force{flag}",
-            action="append",
-            default=[],
-            metavar="TERM",
-            help=f"keep a term in {where}; repeatable",
-        )
-    add("--max-terms", type=int, metavar="K", help="the most free terms in a model")
-
-
-def _add_search_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("search").add_argument
-    add("--seed", type=int, metavar="N", help="makes the search repeatable")
-    add(
-        "--marginal",
-        choices=["integrated", "laplace"],
-        default="integrated",
-        help="laplace is a single mode",
-    )
-    add(
-        "--method",
-        choices=["auto", "enumerate", "gibbs"],
-        default="auto",
-        help="auto enumerates a small space",
-    )
-    add(
-        "--tolerance",
-        type=float,
-        default=0.01,
-        metavar="E",
-        help="largest Monte Carlo error to accept (0.01)",
-    )
-    add("--max-sweeps", type=int, metavar="N", help="each chain's budget")
-    add(
-        "--max-models",
-        type=int,
-        default=20_000,
-        metavar="N",
-        help="budget of models scored (20000)",
-    )
-    add(
-        "--sweeps",
-        type=int,
-        metavar="N",
-        help="run this many sweeps of the plain Gibbs scan instead",
-    )
-    add("--chains", type=int, default=4, metavar="N", help="default: 4")
-    add("--cores", type=int, metavar="N", help="default: all")
-    add = parser.add_argument_group("output").add_argument
-    add("--format", choices=_FORMATS, default="table", help="default: table")
-    add("--report", metavar="PAGE", help="also write the search's HTML report")
-    add("--save", metavar="PATH", help="also save the search's result, as netCDF")
-    add("--quiet", action="store_true", help="show no progress bar")

@@ -12,6 +12,7 @@ from formulaic import ModelSpec, SimpleFormula
 from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor, Term
 from formulaic.transforms import TRANSFORMS
+from formulaic.utils.layered_mapping import LayeredMapping
 from formulaic.utils.stateful_transforms import stateful_eval
 
 from pymc_heckbvs.arrays import Floats, Mask
@@ -41,6 +42,11 @@ class Coding:
     def names(self) -> tuple[str, ...]:
         """Numbers are coded as floats, but a level reads better as [T.2] than as [T.2.0]."""
         own = self.spec.column_names
+        for name in pd.Index(own)[pd.Index(own).duplicated()]:
+            raise InputError(
+                f"The {self.equation} equation has two coefficients called {name!r}. Rename the "
+                "table's column."
+            )
         short = tuple(re.sub(r"(\[(?:\w\.)?-?\d+)\.0\]", r"\1]", name) for name in own)
         return short if len(set(short)) == len(own) else tuple(own)
 
@@ -125,7 +131,7 @@ class Coding:
         """Evaluate one factor, before any dummy coding. One of several columns gives None."""
         if factor.eval_method is not Factor.EvalMethod.PYTHON:
             return plain[factor.expr].to_numpy()
-        scope = TRANSFORMS | dict(plain.items())
+        scope = LayeredMapping(LayeredMapping(dict(plain.items()), name="data"), TRANSFORMS)
         with np.errstate(all="ignore"):
             values = stateful_eval(factor.expr, scope, {}, self.spec.transform_state, self.spec)
         return np.asarray(values) if np.ndim(values) == 1 else None
