@@ -138,6 +138,18 @@ def test_the_search_priors_posterior_matches_the_references(case):
     )
 
 
+@pytest.mark.parametrize(("rho", "spurious"), [(0.9, 2), (0.99, 0)])
+def test_the_transport_puts_no_mass_beyond_the_walls_of_a_large_sample(rho, spurious):
+    for replicate in range(2):
+        rng = np.random.default_rng([5000, round(100 * rho), spurious, replicate])
+        terms = xs(*range(1, 6 + spurious // 2))
+        submodel = build(
+            hb.simulate(n=5000, p=11, rho=rho, random_seed=rng), terms, terms
+        ).full_model
+        guide = sampler_of(submodel, "search").transport
+        assert np.interp(5.0, guide.z, guide.above) < 1e-4
+
+
 def test_every_chain_finds_mrozs_higher_maximum():
     case = next(c for c in MARGINALS if c["data"] == "mroz.csv" and len(c["outcome"]) == 4)
     idata = reference_model(case).full_model.sample(random_seed=1)

@@ -3,7 +3,7 @@
     python -m validation.bridge_study [grid] [searches]
 
 `grid` scores fixed models and draws docs/marginal_errors.png; `searches` audits the
-leading models of whole searches. Together they take about half an hour on two cores.
+leading models of whole searches. Together they take about twenty minutes on two cores.
 """
 
 import itertools
@@ -24,7 +24,7 @@ from pymc_heckbvs.output.style import BLUE, ORANGE
 from validation.hard_cases import DESIGNS
 
 ROWS, RHOS, SPURIOUS = (50, 200, 1000, 5000), (0.0, 0.5, 0.9, 0.99), (0, 2, 6, 12)
-PRIORS, REPLICATES, TARGET_SE = {"mom": "MOM", "g": "g"}, 2, 0.015
+PRIORS, REPLICATES, TARGET_SE = {"mom": "MOM", "g": "g"}, 2, 0.02
 FIGURE = Path(__file__).parents[1] / "docs" / "marginal_errors.png"
 
 

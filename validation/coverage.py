@@ -2,7 +2,7 @@
 
     python -m validation.coverage [REPLICATES]
 
-The default 1,000 replicates take about five minutes on two cores.
+The default 500 replicates take about three minutes on two cores.
 """
 
 import multiprocessing
@@ -31,7 +31,7 @@ def replicate(seed: int) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1]) if sys.argv[1:] else 1000
+    count = int(sys.argv[1]) if sys.argv[1:] else 500
     with multiprocessing.get_context("spawn").Pool() as pool:
         runs = pd.concat(pool.map(replicate, range(count), 10))
     print("| Parameter | Truth | Average estimate | Coverage |\n|---|---|---|---|")

@@ -13,7 +13,7 @@ import numpy as np
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.errors import ScoringError
-from pymc_heckbvs.evidence.conditional import Node, matched_node, move
+from pymc_heckbvs.evidence.conditional import Node, matched_node
 from pymc_heckbvs.evidence.expansion import TAYLOR, Quadratic, expand, new_fit, new_quadratic
 from pymc_heckbvs.evidence.gaussian import symmetric
 from pymc_heckbvs.evidence.problem import Problem
@@ -86,10 +86,12 @@ def _knot_at(
     problem: Problem, model: Mask, columns: Indices, start: Node, z: float, best: float
 ) -> _Knot | None:
     for cautious in (False, True):
-        node, value, quadratic = _approximate(problem, model, columns, cautious, start, z, best)
+        node, centre, value, quadratic = _approximate(
+            problem, model, columns, cautious, start, z, best
+        )
         if math.isfinite(node.log_density + value):
             point = np.zeros(len(columns))
-            point[np.searchsorted(columns, problem.prior.columns_of(model))] = node.mean
+            point[np.searchsorted(columns, problem.prior.columns_of(model))] = centre
             gradient, curvature = quadratic.gradient[:-1], symmetric(quadratic.curvature[:-1, :-1])
             pull = np.einsum("ij,j->i", curvature, point)
             return _Knot(node, value - (gradient + pull / 2) @ point, gradient + pull, curvature)
@@ -105,8 +107,8 @@ def _approximate(
     start: Node,
     z: float,
     best: float,
-) -> tuple[Node, float, Quadratic]:
-    """Return the node, and the log posterior's value and expansion at its mean."""
+) -> tuple[Node, Floats, float, Quadratic]:
+    """Return the node, and a point near it with the log posterior's value and expansion there."""
     fit, quadratic, rate = (
         new_fit(problem, model, cautious),
         new_quadratic(problem, columns),
@@ -115,5 +117,5 @@ def _approximate(
     node = laplace_node_near(problem, fit, start, z, best)
     if max(node.log_density, start.log_density) > best - _WORTH_MATCHING:
         node, rate = matched_node(problem, fit, z, 0.01), 0.2
-    move(fit.point, node.mean, 0.0, node.mean)
-    return node, expand(problem, fit, z, rate, quadratic), quadratic
+    # Not at the node's mean: near ρ = ±1 that one more step can land beyond a wall.
+    return node, fit.point, expand(problem, fit, z, rate, quadratic), quadratic
