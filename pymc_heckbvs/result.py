@@ -148,6 +148,7 @@ class SearchResult(Estimable, Summarised):
         self, rho: ArrayLike = FIXED_RHOS, *, level: float = 0.95, **sampling: Unpack[Sampling]
     ) -> pd.DataFrame:
         """Return the median model's `Submodel.rho_curve`."""
+        sampling["random_seed"] = self._request(**sampling).seed
         return self.median_model.rho_curve(rho, level=level, **sampling)
 
     def audit(

@@ -69,6 +69,19 @@ def test_a_loaded_result_is_the_same_in_every_way(data, tmp_path, method):
     assert "unused" not in loaded.model._design.table
 
 
+def test_an_unconverged_search_warns_again_when_loaded(data, tmp_path):
+    with pytest.warns(hb.SearchWarning):
+        build(data, xs(1, 6), xs(6)).search(sweeps=10, tolerance=1e-6).save(tmp_path / "result.nc")
+    with pytest.warns(hb.SearchWarning, match="has not converged"):
+        hb.load(tmp_path / "result.nc")
+
+
+def test_a_search_with_no_terms_is_saved(data, tmp_path):
+    result = build(data, [], []).search()
+    result.save(tmp_path / "result.nc")
+    assert hb.load(tmp_path / "result.nc").coefficients().equals(result.coefficients())
+
+
 def test_a_version_1_file_opens(tmp_path):
     result = hb.load(REFERENCE / "result_version_1.nc")
     expected = json.loads((REFERENCE / "result_version_1.json").read_text())

@@ -137,7 +137,9 @@ def _contrasts(
     for variable, (first, *rest) in levels.items():
         for level in rest:
             change = f"{level_text(level)} vs {level_text(first)}"
-            yield _Effect(variable, change, means[variable, level] - means[variable, first])
+            after, before = means[variable, level], means[variable, first]
+            # A draw whose model lacks the variable differs only by the order of summing.
+            yield _Effect(variable, change, (after - before) * ~np.isclose(after, before, 1e-13, 0))
 
 
 def _unit_change(sides: list[_Side], variable: str, expectations: Expectations) -> _Effect:

@@ -160,8 +160,12 @@ def _coefficients(result: SearchResult) -> list[str]:
     )
 
     def effects() -> str:
-        title = "Average effect of each variable on the observed outcome, through both equations"
-        return _table(as_text(result.marginal_effects(), title=title))
+        everything = result.marginal_effects()
+        clearest = (everything["mean"] / everything["sd"]).abs().fillna(0)
+        kept = everything[clearest.rank(ascending=False, method="first") <= _MOST_ROWS]
+        title = "Average effects on an observed row's outcome, through both equations"
+        title += f"; the {len(kept)} clearest" * (len(kept) < len(everything))
+        return _table(as_text(kept, title=title))
 
     return [
         _paragraph(

@@ -5,6 +5,7 @@ Loading builds the model again from the first three. docs/saving.md describes th
 
 import dataclasses
 import json
+import warnings
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 import xarray as xr
 
 from pymc_heckbvs import __version__
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.errors import InputError, SearchWarning
 from pymc_heckbvs.model import HeckmanBVS
 from pymc_heckbvs.priors import names
 from pymc_heckbvs.result import SearchResult
@@ -76,7 +77,10 @@ def save(result: SearchResult, path: PathLike) -> None:
 
 
 def load(path: PathLike) -> SearchResult:
-    """Open a result that `SearchResult.save` wrote. No code in the file is run."""
+    """Open a result that `SearchResult.save` wrote. No code in the file is run.
+
+    If the search ended with a `SearchWarning`, it is issued again.
+    """
     try:
         content = Path(path).expanduser().read_bytes()
     except OSError as error:
@@ -84,11 +88,14 @@ def load(path: PathLike) -> SearchResult:
     try:
         with xr.open_datatree(content, engine="h5netcdf") as tree:
             _require_known_format(tree.attrs, path)
-            return _rebuild(tree.load())
+            result = _rebuild(tree.load())
     except InputError:
         raise
     except (OSError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a saved result, or is damaged.") from error
+    for problem in result.warnings:
+        warnings.warn(problem, SearchWarning, stacklevel=2)
+    return result
 
 
 def _require_known_format(attributes: dict[Any, Any], path: PathLike) -> None:
@@ -116,7 +123,8 @@ def _rebuild(tree: xr.DataTree) -> SearchResult:
             for field, name in _PRIOR_ARGUMENTS.items()
         },
     )
-    if model.terms != tuple(map(tuple, about["terms"])):
+    lengths = {group.sizes["term"] for group in tree.subtree if "term" in group.sizes}
+    if model.terms != tuple(map(tuple, about["terms"])) or lengths != {len(model.terms)}:
         raise ValueError("The formulas give other terms than were saved.")
     posterior = _posterior(tree, Diagnostics(**about["diagnostics"]))
     settings = Settings(**about["settings"])
