@@ -151,8 +151,11 @@ def test_the_notched_proposal_has_the_density_it_reports():
     assert stats.sem(weights) < 0.01
 
 
-def test_a_spurious_peak_at_the_bound_of_rho_gets_no_mass():
-    data, outcome, selection = DESIGNS["Cauchy"](200), xs(2), xs(1, 2, 3, 4, 5, 7, 8)
+@pytest.mark.parametrize(
+    ("outcome", "selection"), [(xs(2), [*ACTIVE, "x7", "x8"]), (xs(1, 2, 3), [*ACTIVE, "x6", "x9"])]
+)
+def test_a_spurious_peak_at_the_bound_of_rho_gets_no_mass(outcome, selection):
+    data = DESIGNS["Cauchy"](200)
     truth = importance_sampling.log_marginal(posterior_of(data, outcome, selection, "mom"))
     value = hb.HeckmanBVS("y ~ .", "s ~ .", data).submodel(outcome, selection).log_marginal()
     assert value == pytest.approx(truth.log_marginal, abs=0.05 + 3 * truth.se)

@@ -6,6 +6,7 @@ from pymc_heckbvs.compiled.jit import allocating
 from pymc_heckbvs.evidence.conditional import Node
 
 _STENCIL = 6
+_OVERSHOOT, _LEAST_DECAY = 1.0, 0.1
 # Gauss-Legendre on (0, 1), for the exponential of the interpolating polynomial.
 _POINTS = (0.069431844202974, 0.330009478207572, 0.669990521792428, 0.930568155797026)
 _WEIGHTS = (0.173927422568727, 0.326072577431273, 0.326072577431273, 0.173927422568727)
@@ -44,11 +45,13 @@ def add_masses(nodes: list[Node], masses: list[tuple[float, float]]) -> None:
     """Append the pairs (z, log mass) of a rule for the range of `nodes` and its two tails."""
     for i in range(len(nodes) - 1):
         width = nodes[i + 1].z - nodes[i].z
+        # A stray node far below the others would make the polynomial swing far above them.
+        ceiling = max(nodes[i].log_density, nodes[i + 1].log_density) + _OVERSHOOT
         for k in range(len(_POINTS)):
             z = nodes[i].z + width * _POINTS[k]
-            log_density = _interpolate(nodes, i, z, min(_STENCIL, len(nodes)))
+            log_density = min(_interpolate(nodes, i, z, min(_STENCIL, len(nodes))), ceiling)
             masses.append((z, log_density + math.log(width * _WEIGHTS[k])))
     for end, inner in ((nodes[0], nodes[1]), (nodes[-1], nodes[-2])):
         decay = (inner.log_density - end.log_density) / abs(inner.z - end.z)
         if decay > 0.0:
-            masses.append((end.z, end.log_density - math.log(decay)))
+            masses.append((end.z, end.log_density - math.log(max(decay, _LEAST_DECAY))))
