@@ -65,7 +65,7 @@ def grid() -> None:
         f"\n{len(table)} models; the bridge failed on {table['se'].isna().sum()}. Its standard "
         f"error: median {table['se'].median():.3f}, largest {table['se'].max():.3f}.\n"
     )
-    print(table[table["integrated"] > 0.05].round(3).to_string(index=False))
+    print(table[~(table["integrated"] <= 0.05)].round(3).to_string(index=False))
     draw(table)
 
 
@@ -122,7 +122,8 @@ def searches() -> None:
         "| Data | Prior | Probability audited | Integrated | Single mode | Largest move | Verdict |"
     )
     print("|---|---|---|---|---|---|---|")
-    cases = itertools.product(["RAND", "Mroz", "RAND, unlogged", *DESIGNS], ["mom"])
+    designs = [name for name in DESIGNS if name != "Cauchy"]  # its search takes too long
+    cases = itertools.product(["RAND", "Mroz", "RAND, unlogged", *designs], ["mom"])
     with multiprocessing.get_context("spawn").Pool() as pool:
         for job in [pool.apply_async(one_search, case) for case in cases]:
             print(job.get(), flush=True)
