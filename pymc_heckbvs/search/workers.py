@@ -51,17 +51,16 @@ class Workers:
         self, task: Callable[[Item], Result], items: Iterable[Item], description: str | None = None
     ) -> list[Result]:
         items, results = list(items), list[Result]()
-        for first in range(0, len(items), 4096):  # a queued task takes far more memory than a model
-            try:
-                queued = self._pool.map(task, items[first : first + 4096])
-            except RuntimeError as error:  # what Ctrl-C becomes if it lands inside the pool's locks
-                if isinstance(error.__context__, KeyboardInterrupt):
-                    raise error.__context__ from None
-                raise
-            for result in queued:
-                results.append(result)
-                if description:
-                    self.show(description, len(results), len(items))
+        try:
+            for first in range(0, len(items), 4096):  # a queued task takes much memory
+                for result in self._pool.map(task, items[first : first + 4096]):
+                    results.append(result)
+                    if description:
+                        self.show(description, len(results), len(items))
+        except RuntimeError as error:  # what Ctrl-C becomes if it lands inside the pool's locks
+            if isinstance(error.__context__, KeyboardInterrupt):
+                raise error.__context__ from None
+            raise
         return results
 
 
