@@ -1,12 +1,20 @@
 """What the package raises and warns with."""
 
 import difflib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from numbers import Integral, Real
 
 
 class InputError(ValueError):
     """The data, a formula or an option cannot be used. The message says why."""
+
+
+class CellError(InputError):
+    """A column is not numeric because of `cell`. The command can tell which option would help."""
+
+    def __init__(self, message: str, cell: str = "") -> None:
+        super().__init__(message)
+        self.cell = cell
 
 
 class ScoringError(ArithmeticError):
@@ -26,6 +34,11 @@ def nearest(name: str, known: Iterable[object]) -> str:
     by_lower_case = {str(other).lower(): other for other in known}
     matches = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
     return f" Did you mean {by_lower_case[matches[0]]!r}?" if matches else ""
+
+
+def listed(items: Sequence[object], most: int = 12) -> str:
+    more = f" and {len(items) - most:,} more" * (len(items) > most)
+    return ", ".join(map(repr, items[:most])) + more
 
 
 def require_choice(option: str, value: object, choices: Collection[str]) -> None:

@@ -7,16 +7,18 @@ from itertools import compress
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from pymc_heckbvs import priors
 from pymc_heckbvs.arrays import Indices, Mask, Seed
-from pymc_heckbvs.design import build_design
+from pymc_heckbvs.design import Design, build_design
 from pymc_heckbvs.design.names import TermNames, find_terms
+from pymc_heckbvs.design.separation import describe_separation
+from pymc_heckbvs.design.table import Data
 from pymc_heckbvs.display import labelled
 from pymc_heckbvs.errors import InputError, SearchWarning, require_choice, require_count
 from pymc_heckbvs.evidence import IntegratedEvidence, SingleModeEvidence, lay_out
 from pymc_heckbvs.evidence.collinearity import describe_collinearity
+from pymc_heckbvs.preparation import Preparation, describe_dropped, describe_outlier
 from pymc_heckbvs.priors.names import resolve
 from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.search import ModelSpace, Settings, explore
@@ -43,7 +45,10 @@ class HeckmanBVS:
         A formula such as ``"works ~ educ + kids"``. With no left side, a row is
         selected if it has an outcome.
     data
-        The table. It is never changed.
+        A pandas or Polars frame, or an Arrow table. It is never changed.
+    missing
+        What to do about a row that lacks a cell which the model needs: "raise" an error,
+        or "drop" the row and record that in `preparation`.
     prior
         On the coefficients: "mom", "g", a `MOMPrior` or a `GPrior`.
     family
@@ -66,8 +71,9 @@ class HeckmanBVS:
         self,
         outcome: str,
         selection: str,
-        data: pd.DataFrame,
+        data: Data,
         *,
+        missing: str = "raise",
         prior: str | priors.CoefficientPrior = "mom",
         family: str = "normal",
         model_prior: str | priors.ModelPrior | Mapping[Any, float] = "beta-binomial",
@@ -87,7 +93,7 @@ class HeckmanBVS:
             rho=resolve("rho_prior", "rho", rho_prior or "beta"),
             models=resolve("model_prior", "models", model_prior),
         )
-        self._design = build_design(outcome, selection, data)
+        self._design = build_design(outcome, selection, data, missing)
         self._adopt(chosen, find_terms(force, self.terms), max_terms)
 
     def _adopt(self, chosen: priors.Priors, forced: Mask, max_terms: int | None) -> None:
@@ -96,10 +102,17 @@ class HeckmanBVS:
         self._require_proper_posterior(self._largest_outcome_model())
         self._problem = lay_out(self._design, chosen)
 
+    @classmethod
+    def _of(
+        cls, design: Design, chosen: priors.Priors, forced: Mask, max_terms: int
+    ) -> "HeckmanBVS":
+        model = object.__new__(cls)
+        model._design = design
+        model._adopt(chosen, forced, max_terms)
+        return model
+
     def _with_priors(self, chosen: priors.Priors) -> "HeckmanBVS":
-        other = object.__new__(HeckmanBVS)
-        other._design = self._design
-        other._adopt(chosen, self._space.forced, self._space.max_size)
+        other = self._of(self._design, chosen, self._space.forced, self._space.max_size)
         other._problem = other._problem._replace(columns=self._problem.columns)  # one copy will do
         return other
 
@@ -122,8 +135,22 @@ class HeckmanBVS:
 
     @functools.cached_property
     def notes(self) -> tuple[str, ...]:
-        """Sentences naming the terms that are constant or collinear."""
-        return describe_collinearity(self._problem.prior, self.terms)
+        """Sentences on dropped rows, collinearity, separation and a dominant outlier."""
+        return (
+            *describe_dropped(self._design),
+            *describe_collinearity(self._problem.prior, self.terms),
+            *self._separating.values(),
+            *describe_outlier(self._design),
+        )
+
+    @functools.cached_property
+    def _separating(self) -> dict[str, str]:
+        return describe_separation(self._design.selection, self._design.selected)
+
+    @property
+    def preparation(self) -> Preparation:
+        """What was done to the data: the rows used and dropped, and each term's coding."""
+        return Preparation.of(self._design, self.notes)
 
     def search(
         self,
@@ -244,6 +271,8 @@ class HeckmanBVS:
             "Terms": f"{len(design.outcome.terms)} outcome and "
             f"{len(design.selection.terms)} selection",
         }
+        if dropped := (~design.kept).sum():
+            lines["Rows"] += f"; {dropped:,} more were dropped"
         if space.max_size < len(space.free):
             lines["Terms"] += f"; at most {space.max_size} free terms in a model"
         if space.forced.any():

@@ -12,11 +12,13 @@ from numpy.typing import ArrayLike
 from pymc_heckbvs import __version__
 from pymc_heckbvs.arrays import Floats, Mask, Seed
 from pymc_heckbvs.design import Design
+from pymc_heckbvs.design.separation import describe_joint_separation
 from pymc_heckbvs.display import Summarised, Summary
 from pymc_heckbvs.estimates import structure
 from pymc_heckbvs.estimates.bias import FIXED_RHOS
 from pymc_heckbvs.estimates.estimable import Estimable, Sampling
 from pymc_heckbvs.evidence import Problem
+from pymc_heckbvs.preparation import Preparation
 from pymc_heckbvs.priors import Priors
 from pymc_heckbvs.search import Diagnostics, ModelPosterior, Settings
 from pymc_heckbvs.search.scores import Scores
@@ -26,7 +28,7 @@ from pymc_heckbvs.search.workers import Workers
 from pymc_heckbvs.seeds import whole_seed
 from pymc_heckbvs.storage.atomic import PathLike, require_writable, write_atomically
 from pymc_heckbvs.submodel import Submodel
-from pymc_heckbvs.summary import problems_of, summarise
+from pymc_heckbvs.summary import problems_of, remarks_on, summarise
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -127,6 +129,23 @@ class SearchResult(Estimable, Summarised):
     def warnings(self) -> tuple[str, ...]:
         """Reasons not to rely on this result. Usually there are none."""
         return problems_of(self.diagnostics)
+
+    @functools.cached_property
+    def notes(self) -> tuple[str, ...]:
+        """The notes of `preparation`, and any on an odd ρ or a doubtful exclusion restriction."""
+        return (*self._notes_on_data, *remarks_on(self))
+
+    @property
+    def preparation(self) -> Preparation:
+        """What was done to the data: the rows used and dropped, and each term's coding."""
+        return Preparation.of(self._model._design, self._notes_on_data)
+
+    @functools.cached_property
+    def _notes_on_data(self) -> tuple[str, ...]:
+        design = self._model._design
+        names = set(self.median_model.selection) - self._model._separating.keys()
+        terms = [term for term in design.selection.terms if term.name in names]
+        return (*self._model.notes, *describe_joint_separation(terms, design.selected))
 
     def summary(self) -> Summary:
         """Return the findings as text that also displays as HTML in a notebook."""

@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from pymc_heckbvs.display import Summary, Table
+from pymc_heckbvs.estimates.rho_shape import describe_rho
+from pymc_heckbvs.evidence import IntegratedEvidence
 from pymc_heckbvs.search import Diagnostics
 
 if TYPE_CHECKING:
@@ -14,6 +19,8 @@ if TYPE_CHECKING:
     from pymc_heckbvs.submodel import Submodel
 
 _MOST_TERMS_SHOWN = 60
+_MODELS_FOR_RHO = 6
+_SAFELY_EXCLUDED = 0.9
 _MARGINALS = {
     "integrated": "integrated over all modes",
     "laplace": "Laplace's method at a single mode",
@@ -22,7 +29,7 @@ _MARGINALS = {
 
 def summarise(result: SearchResult) -> Summary:
     tables = [_inclusion_table(result), model_table(result)]
-    return Summary(result.warnings, facts_of(result), tables, result.model.notes)
+    return Summary(result.warnings, facts_of(result), tables, result.notes)
 
 
 def facts_of(result: SearchResult) -> dict[str, str]:
@@ -65,6 +72,21 @@ def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:
             "a very skewed outcome, which drives rho to ±1: try its logarithm."
         )
     return tuple(problems)
+
+
+def remarks_on(result: SearchResult) -> list[str]:
+    """Say what a reader of the inclusion probabilities alone would miss."""
+    model, (models, weights) = result.model, result._weighted_models()
+    evidence, z, masses = IntegratedEvidence(model._problem), [np.zeros(1)], [np.full(1, 1e-300)]
+    for k in range(min(len(models), int(np.clip(200_000 // model.n_rows, 1, _MODELS_FOR_RHO)))):
+        posterior = evidence.posterior_of_z(models[k])
+        if math.isfinite(posterior.log_marginal):
+            z.append(posterior.z)
+            masses.append(weights[k] * np.exp(posterior.log_mass - posterior.log_marginal))
+    remarks = [describe_rho(np.concatenate(z), np.concatenate(masses))]
+    if (restrictions := result.exclusion_restrictions()).at_least_one < _SAFELY_EXCLUDED:
+        remarks.append(repr(restrictions))
+    return [remark for remark in remarks if remark]
 
 
 def _describe_search(diagnostics: Diagnostics) -> str:

@@ -107,7 +107,7 @@ class Sensitivity(Summarised):
         rows = [(label, changes(vars(m), original.median_model)) for label, m in medians.items()]
         models = Table("Median models", ("prior", "change from the first"), rows, "<<")
         tables = [self._inclusion_table(), models]
-        return Summary(self.warnings, facts_of(original), tables, original.model.notes)
+        return Summary(self.warnings, facts_of(original), tables, original.notes)
 
     def _inclusion_table(self) -> Table:
         pip, medians = self.inclusion, self.median_models

@@ -96,17 +96,19 @@ def _score_products(design: Design, problem: Problem, peak: Peak, groups: Indice
 
 def _groups(design: Design, cluster: Any) -> Indices:
     if isinstance(cluster, str):
-        if cluster not in design.table:
-            raise no_such_column(cluster, design.table.columns)
-        cluster = design.table[cluster]
-    elif isinstance(cluster, pd.Series) and not cluster.index.equals(design.table.index):
+        if cluster not in design.source:
+            raise no_such_column(cluster, design.source.columns)
+        cluster = design.source[cluster]
+    elif isinstance(cluster, pd.Series) and not cluster.index.equals(design.source.index):
         raise InputError(
             "cluster has another index than the data. Pass an array, in the rows' order."
         )
-    if np.shape(cluster) != (design.n_rows,):
-        raise InputError(f"cluster must be a column's name or {design.n_rows:,} labels, one a row.")
-    labels = pd.Series(cluster, name=getattr(cluster, "name", None) or "cluster")
-    require_complete(labels, np.ones(design.n_rows, dtype=bool), "cluster label")
+    if np.shape(cluster) != design.kept.shape:
+        raise InputError(
+            f"cluster must be a column's name or {len(design.kept):,} labels, one a row."
+        )
+    labels = pd.Series(cluster, name=getattr(cluster, "name", None) or "cluster")[design.kept]
+    require_complete(labels, design.kept, "cluster label")
     groups = pd.factorize(labels)[0]
     if len(np.unique(groups[design.selected])) < 2:
         raise InputError("Clustered standard errors need selected rows in at least two clusters.")

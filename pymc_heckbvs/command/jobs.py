@@ -12,7 +12,7 @@ import pandas as pd
 
 from pymc_heckbvs import datasets
 from pymc_heckbvs.command import output
-from pymc_heckbvs.design.files import read_table
+from pymc_heckbvs.command.files import read_table
 from pymc_heckbvs.errors import InputError, SearchWarning
 from pymc_heckbvs.model import HeckmanBVS
 from pymc_heckbvs.priors import CoefficientPrior, GPrior, MOMPrior
@@ -53,11 +53,12 @@ def _from_saved(options: Namespace) -> str:
         table = result.coefficients(conditional=options.conditional, level=options.level)
         _show(output.of_table(table.reset_index(), result), options)
     else:
-        new = read_table(options.file, for_prediction=True) if options.file else None
+        new = read_table(options) if options.file else None
         table = result.predict(
             new, options.kind, natural_scale=options.natural_scale, level=options.level
         )
-        table.insert(0, "row", (np.arange(len(table)) if new is None else new.index) + 1)
+        rows = np.flatnonzero(result.model._design.kept) if new is None else new.index
+        table.insert(0, "row", rows + 1)
         _show(output.of_table(table.reset_index(drop=True), result), options)
     return "converged" if result.converged else "budget spent"
 
@@ -65,6 +66,7 @@ def _from_saved(options: Namespace) -> str:
 def _search(options: Namespace) -> SearchResult:
     model = HeckmanBVS(
         *_formulas_and_data(options),
+        missing=options.missing,
         prior=_coefficient_prior(options),
         model_prior=options.model_prior,
         scale_prior=options.scale_prior,
@@ -145,7 +147,7 @@ def _require_writable_outputs(options: Namespace) -> None:
 
 def _formulas_and_data(options: Namespace) -> tuple[str, str, pd.DataFrame]:
     if options.job != "demo":
-        return options.outcome, options.selection, read_table(options.file)
+        return options.outcome, options.selection, read_table(options)
     if options.name == "simulated":
         print(
             "Simulated data: x1 to x5 drive both equations, and x6 to x10 neither.", file=sys.stderr

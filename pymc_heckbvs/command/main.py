@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from pymc_heckbvs.command.options import BAD_INPUT, build_parser
-from pymc_heckbvs.errors import InputError, ScoringError
+from pymc_heckbvs.errors import CellError, InputError, ScoringError
 
 NOT_CONVERGED, CONTRADICTED, INTERRUPTED = 3, 4, 130
 
@@ -38,7 +38,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = run(options)
         sys.stdout.flush()
     except (InputError, ScoringError, ModuleNotFoundError) as error:
-        print(f"heckbvs: error: {' '.join(str(error).splitlines())}", file=sys.stderr)
+        print(f"heckbvs: error: {_in_the_commands_terms(error)}", file=sys.stderr)
+        return BAD_INPUT
+    except MemoryError:
+        print("heckbvs: error: Out of memory. Use fewer rows or terms.", file=sys.stderr)
         return BAD_INPUT
     except KeyboardInterrupt:
         print("heckbvs: interrupted before there was a result", file=sys.stderr)
@@ -47,3 +50,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     return _EXIT_STATUSES[status]
+
+
+def _in_the_commands_terms(error: Exception) -> str:
+    message = " ".join(str(error).splitlines()).replace("missing='drop'", "--missing drop")
+    if isinstance(error, CellError):
+        from pymc_heckbvs.command.files import option_for
+
+        message += option_for(error.cell)
+    return message

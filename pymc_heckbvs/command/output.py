@@ -73,7 +73,7 @@ def _summarised(summary: Summary, table: pd.DataFrame, content: dict[str, Any]) 
 
 
 def _search_content(result: SearchResult) -> dict[str, Any]:
-    median = result.median_model
+    median, preparation = result.median_model, result.preparation
     return {
         "model": result.model.describe(),
         "marginal": result.marginal,
@@ -82,7 +82,13 @@ def _search_content(result: SearchResult) -> dict[str, Any]:
         "models": result.top_models(_MODELS_IN_JSON),
         "diagnostics": dataclasses.asdict(result.diagnostics),
         "warnings": result.warnings,
-        "notes": result.model.notes,
+        "notes": result.notes,
+        "data": {
+            "rows": preparation.n_rows,
+            "selected": preparation.n_selected,
+            "dropped": preparation.dropped,
+            "coding": preparation.coding.reset_index(),
+        },
     }
 
 

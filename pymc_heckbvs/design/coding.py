@@ -11,20 +11,13 @@ import pandas as pd
 from formulaic import ModelSpec, SimpleFormula
 from formulaic.errors import FormulaicError
 from formulaic.parser.types import Factor, Term
-from formulaic.transforms import TRANSFORMS
-from formulaic.utils.layered_mapping import LayeredMapping
-from formulaic.utils.stateful_transforms import stateful_eval
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import formulas
-from pymc_heckbvs.design.table import describe_rows, require_complete
+from pymc_heckbvs.design.table import describe_rows, level_text, require_complete
 from pymc_heckbvs.errors import InputError
 
 _PROBES = 4  # rows that are coded alone, to see whether that changes them
-
-
-def level_text(level: object) -> str:
-    return f"{level:.12g}" if isinstance(level, float) else str(level)
 
 
 @dataclass(frozen=True)
@@ -124,6 +117,16 @@ class Coding:
         terms = (self._terms[name] for name in names)
         return list(dict.fromkeys(f for term in terms if term.degree for f in term.factors))
 
+    def factors_of(self, term: str) -> list[Factor]:
+        return list(self._by_name[term].factors)
+
+    @functools.cached_property
+    def _by_name(self) -> dict[str, Term]:
+        return {formulas.name_of(term): term for term in self.spec.formula}
+
+    def fitted_values(self, factor: Factor) -> Any:
+        return self.values(factor, self.fitted)
+
     def levels(self, factor: Factor) -> Sequence[Any] | None:
         return self.spec.encoder_state.get(factor.expr, (None, {}))[1].get("categories")
 
@@ -131,9 +134,7 @@ class Coding:
         """Evaluate one factor, before any dummy coding. One of several columns gives None."""
         if factor.eval_method is not Factor.EvalMethod.PYTHON:
             return plain[factor.expr].to_numpy()
-        scope = LayeredMapping(LayeredMapping(dict(plain.items()), name="data"), TRANSFORMS)
-        with np.errstate(all="ignore"):
-            values = stateful_eval(factor.expr, scope, {}, self.spec.transform_state, self.spec)
+        values = formulas.values_of(factor, plain, self.spec)
         return np.asarray(values) if np.ndim(values) == 1 else None
 
     def _as_fitted(self, column: "pd.Series[Any]", rows: Mask) -> Any:
@@ -155,11 +156,11 @@ class Coding:
     def _positions(self, column: "pd.Series[Any]", levels: Sequence[Any], rows: Mask) -> Any:
         """Find each cell among the levels, by value or else by its text."""
         codes, distinct = pd.factorize(column)
-        known = {level_text(level): k for k, level in enumerate(levels)}
+        known = {level_text(level).strip(): k for k, level in enumerate(levels)}
         known |= {level: k for k, level in enumerate(levels)}
-        found = np.array([known.get(x, known.get(level_text(x), -1)) for x in distinct], dtype=int)[
-            codes
-        ]
+        found = np.array(
+            [known.get(x, known.get(level_text(x).strip(), -1)) for x in distinct], dtype=int
+        )[codes]
         if (found < 0).any():
             where = "the selected rows" if self.equation == "outcome" else "the data"
             raise InputError(

@@ -12,7 +12,7 @@ from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import formulas
 from pymc_heckbvs.design.coding import Coding
 from pymc_heckbvs.design.orthonormal import Columns, orthonormal
-from pymc_heckbvs.design.table import describe_rows, plain_columns, require_genuine_factor
+from pymc_heckbvs.design.table import describe_rows, plain_columns
 from pymc_heckbvs.errors import InputError
 
 
@@ -53,10 +53,7 @@ def build_equation(
             f"The {equation} equation always has an intercept. Remove the 0 or -1 from its formula."
         )
     names = formulas.used_columns(formula, table.columns)
-    part = plain_columns(table, names, rows, f"{equation} covariate")
-    for name in {factor.expr for term in formula for factor in term.factors}.intersection(names):
-        if part[name].dtype == "category" and table[name].dtype != "category":
-            require_genuine_factor(part[name])
+    part = plain_columns(table, names, rows)
     matrix = formulas.evaluate(formula, part, table.columns)
     raw, slices = np.asarray(matrix), matrix.model_spec.term_slices
 

@@ -2,18 +2,23 @@
 
 import ast
 import itertools
+import keyword
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from formulaic import Formula, ModelMatrix, SimpleFormula
+from formulaic import Formula, ModelMatrix, ModelSpec, SimpleFormula
 from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.algos.tokenize import tokenize
-from formulaic.parser.types import Factor, Term, Token
+from formulaic.parser.types import ASTNode, Factor, Term, Token
+from formulaic.transforms import TRANSFORMS
 from formulaic.utils.code import sanitize_variable_names
+from formulaic.utils.layered_mapping import LayeredMapping
+from formulaic.utils.stateful_transforms import stateful_eval
 
-from pymc_heckbvs.errors import InputError, nearest
+from pymc_heckbvs.errors import InputError, listed, nearest
 
 
 class Sides(NamedTuple):
@@ -66,6 +71,23 @@ def parse(side: str, columns: Collection[str], reserved: Collection[str] = ()) -
     return parsed
 
 
+def syntax_tree(side: str) -> ASTNode | Token:
+    """Return the operators and their operands, with nothing multiplied out."""
+    try:
+        return DefaultFormulaParser().get_ast(side)
+    except (FormulaicError, SyntaxError) as error:
+        raise _unreadable(side, error) from None
+
+
+def names_in(side: str) -> set[str]:
+    return {token.token for token in tokenize(side)}
+
+
+def quoted(name: str) -> str:
+    """Write a column's name as a formula needs it."""
+    return name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
+
+
 def name_of(term: Term) -> str:
     return ":".join(factor.expr for factor in term.factors)
 
@@ -84,10 +106,15 @@ def columns_in(factors: Iterable[Factor], columns: Collection[str]) -> list[str]
     return [column for column in columns if column in names]
 
 
+def python_tree(code: str) -> tuple[ast.Expression, dict[str, str]]:
+    """Parse a factor's code. Return also the name behind each stand-in for one in backticks."""
+    aliases: dict[str, str] = {}
+    return ast.parse(sanitize_variable_names(code, {}, aliases).strip(), mode="eval"), aliases
+
+
 def _names_in_code(code: str) -> set[str]:
-    quoted: dict[str, str] = {}
-    tree = ast.parse(sanitize_variable_names(code, {}, quoted).strip(), mode="eval")
-    names = {quoted.get(node.id, node.id) for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    tree, aliases = python_tree(code)
+    names = {aliases.get(node.id, node.id) for node in ast.walk(tree) if isinstance(node, ast.Name)}
     calls = [
         node
         for node in ast.walk(tree)
@@ -111,12 +138,39 @@ def evaluate(
         raise InputError(f"Cannot evaluate the formula: {first_line(error)}") from error
 
 
+def values_of(factor: Factor, table: pd.DataFrame, spec: ModelSpec | None = None) -> Any:
+    """Evaluate a factor's code, before any dummy coding, with the state that `spec` has learnt."""
+    scope = LayeredMapping(LayeredMapping(dict(table.items()), name="data"), TRANSFORMS)
+    with np.errstate(all="ignore"):
+        return stateful_eval(factor.expr, scope, {}, spec.transform_state if spec else {}, spec)
+
+
+def count_levels(factor: Factor, table: pd.DataFrame) -> int:
+    """Return 0 for numbers, and for code that fails, which `evaluate` will explain."""
+    try:
+        values = table[factor.expr] if factor.expr in table else values_of(factor, table)
+    except Exception:
+        return 0
+    is_declared = getattr(values, "__formulaic_metadata__", None) is not None
+    cells = np.asarray(values) if np.ndim(values) == 1 else np.zeros(0)
+    is_factor = (
+        is_declared or cells.dtype.kind in "OSU" or getattr(values, "dtype", 0) == "category"
+    )
+    return len(pd.unique(cells)) if is_factor else 0
+
+
 def no_such_column(name: str, columns: Iterable[str]) -> InputError:
-    return InputError(f"The data have no column {name!r}.{nearest(name, columns)}")
+    columns = list(columns)
+    advice = nearest(name, columns) or f" They have {listed(columns, 8)}."
+    return InputError(f"The data have no column {name!r}.{advice}")
 
 
 def _unreadable(formula: str, error: Exception) -> InputError:
-    return InputError(f"Cannot read the formula {formula!r}: {first_line(error)}")
+    cause = first_line(error)
+    advice = " Put + between terms, and a name with spaces inside backticks."
+    return InputError(
+        f"Cannot read the formula {formula!r}: {cause}{advice * ('Missing operator' in cause)}"
+    )
 
 
 def first_line(error: Exception) -> str:

@@ -1,118 +1,139 @@
 """The left sides of the two formulas: who is selected, and their outcomes."""
 
-from typing import Any
+import re
 
 import numpy as np
 import pandas as pd
 from formulaic import SimpleFormula
+from pandas.api import types
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import formulas
-from pymc_heckbvs.design.table import (
-    describe_rows,
-    plain_columns,
-    require_complete,
-    require_numbers,
-)
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.design.blanks import Blanks, find_blanks
+from pymc_heckbvs.design.table import Column, describe_rows, level_text, plain_columns
+from pymc_heckbvs.design.text import as_numbers, looks_numeric, not_numbers
+from pymc_heckbvs.errors import InputError, listed
 
-_MEANS_SELECTED = {"1": True, "1.0": True, "true": True, "yes": True} | dict.fromkeys(
-    ["0", "0.0", "false", "no"], False
+_MEANS_SELECTED = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
+    ["0", "0.0", "false", "f", "no", "n"], False
 )
+_READS_BLANKS = re.compile(r"\.(?:fillna|isna|isnan|isnull|notna|notnull)\(")
 
 
 class Response:
     """One column, or one expression of columns, on the left of a formula."""
 
-    def __init__(self, side: str, table: pd.DataFrame) -> None:
-        terms = [term for term in formulas.parse(side, table.columns) if term.degree]
+    def __init__(self, side: str, columns: pd.Index) -> None:
+        terms = [term for term in formulas.parse(side, columns) if term.degree]
         if len(terms) != 1 or terms[0].degree != 1:
             raise InputError(
-                f"The left of a formula must be one column or expression, not {side!r}."
+                f"The left of a formula must be one column or expression, not {side!r}. Put a "
+                "calculation inside I(), and a name with spaces inside backticks."
             )
-        self.table, self.formula = table, SimpleFormula(terms)
+        self.formula, self._known = SimpleFormula(terms), columns
         self.name = terms[0].factors[0].expr
-        self.columns = formulas.used_columns(self.formula, table.columns)
+        self.columns = formulas.used_columns(self.formula, columns)
 
-    def evaluate(self, part: pd.DataFrame) -> "pd.Series[Any]":
+    def evaluate(self, part: pd.DataFrame) -> Column:
         if self.name in part.columns:
             return part[self.name]
-        values = np.asarray(formulas.evaluate(self.formula, part, self.table.columns))
+        values = np.asarray(formulas.evaluate(self.formula, part, self._known))
         if values.shape[1] != 1:
             raise InputError(f"{self.name} must give one number for each row.")
         return pd.Series(values[:, 0], name=self.name)
 
 
-def selected_rows(indicator: Response | None, outcome: Response) -> Mask:
-    """Read the indicator. Without one, a row is selected if it has an outcome."""
+def read_selection(
+    table: pd.DataFrame, indicator: Response | None, outcome: Response
+) -> tuple[Mask, list[Blanks]]:
+    """Return the selected rows, and the blanks that leave a row's selection unknown.
+
+    Without an indicator, a row is selected if it has an outcome.
+    """
     if indicator is None:
-        selected = outcome.table[outcome.columns].notna().all(axis=1).to_numpy()
-        source = f"whether {outcome.name!r} is present"
-        advice = (
-            " If a value such as 0 marks the others, put an indicator left of ~ in the "
-            "selection formula."
-        )
-    else:
-        selected, source, advice = _read_indicator(indicator, outcome), repr(indicator.name), ""
-    if selected.all():
+        return table[outcome.columns].notna().all(axis=1).to_numpy(), []
+    part, needed, seen = table[indicator.columns], indicator.columns, []
+    if indicator.name not in table:
+        needed = [] if _READS_BLANKS.search(indicator.name) else needed
+        seen = [name for name in needed if name in outcome.columns]
+        needed = [name for name in needed if name not in seen]
+    try:
+        values = indicator.evaluate(part)
+    except InputError:
+        _blame_text(part)
+        raise
+    # In I(y != 0), a blank y is an unselected row; any other blank leaves the row unknown.
+    readable = part[needed + seen].notna().all(axis=1).to_numpy()
+    selected = np.zeros(len(table), dtype=bool)
+    selected[readable] = _decoded(values[readable])
+    return selected, find_blanks(table, needed, ~readable, "selection indicator")
+
+
+def _decoded(indicator: Column) -> Mask:
+    codes, levels = pd.factorize(indicator, use_na_sentinel=False)
+    labels = [str(level).strip().lower() for level in levels]
+    if set(labels) <= _MEANS_SELECTED.keys():
+        return np.array([_MEANS_SELECTED[label] for label in labels], dtype=bool)[codes]
+    name = formulas.quoted(str(indicator.name))
+    shown = [repr(level) if isinstance(level, str) else level_text(level) for level in levels]
+    ways = [f"I({name} == {level})" for level in shown[:2]]
+    if len(levels) > 2 and types.is_numeric_dtype(indicator):
+        ways = [f"I({name} > 0)", ways[0]]
+    raise InputError(
+        f"The selection indicator {indicator.name!r} takes the values {', '.join(shown[:4])}"
+        f"{', ...' * (len(shown) > 4)}. Say which means selected, as in {' or '.join(ways)}."
+    )
+
+
+def _blame_text(part: pd.DataFrame) -> None:
+    for _, column in part.items():
+        if not types.is_numeric_dtype(column) and looks_numeric(column):
+            raise not_numbers(column)
+
+
+def require_both_groups(
+    table: pd.DataFrame, selected: Mask, kept: Mask, indicator: Response | None, outcome: Response
+) -> None:
+    if 0 < selected[kept].sum() < kept.sum():
+        return
+    source = repr(indicator.name) if indicator else f"whether {outcome.name!r} is present"
+    scope = "row" if kept.all() else "complete row"
+    advice = ""
+    if indicator is None:
+        _blame_text(table[outcome.columns])
+        advice = " Put an indicator left of ~ in the selection formula."
+    elif indicator.name not in table and len(indicator.columns) == 1:
+        values = table[indicator.columns[0]].dropna().unique().tolist()
+        advice = f" {indicator.columns[0]!r} takes the values {listed(values, 4)}."
+    if selected[kept].any():
         raise InputError(
-            f"Every row is selected, going by {source}; the model needs unselected rows "
+            f"Every {scope} is selected, going by {source}; the model needs unselected rows "
             f"too.{advice}"
         )
-    if not selected.any():
-        raise InputError(f"No row is selected, going by {source}.")
-    return selected
+    raise InputError(f"No {scope} is selected, going by {source}.{advice}")
 
 
-def _read_indicator(indicator: Response, outcome: Response) -> Mask:
-    table, everywhere = indicator.table, np.ones(len(indicator.table), dtype=bool)
-    for name in indicator.columns:
-        if name not in outcome.columns:  # in I(y > 0), a blank y is an unselected row
-            require_complete(table[name], everywhere, "selection indicator")
-    values = indicator.evaluate(table[indicator.columns])
-    require_complete(values, everywhere, "selection indicator")
-    codes, levels = pd.factorize(values)
-    labels = [str(level).strip().lower() for level in levels]
-    if not set(labels) <= _MEANS_SELECTED.keys():
-        shown = levels.tolist()
-        raise InputError(
-            f"The selection indicator {indicator.name!r} takes the values "
-            f"{', '.join(map(repr, shown[:4]))}"
-            f"{', ...' * (len(shown) > 4)}. Say which means selected, as in "
-            f"I({indicator.name} == {shown[0]!r})."
-        )
-    return np.array([_MEANS_SELECTED[label] for label in labels])[codes]
-
-
-def observed_outcomes(outcome: Response, selected: Mask) -> Floats:
+def observed_outcomes(table: pd.DataFrame, outcome: Response, selected: Mask) -> Floats:
     """Return the outcome on the selected rows. The other rows' cells are never read."""
-    part = plain_columns(outcome.table, outcome.columns, selected, "selected rows' outcome")
-    for name in outcome.columns:
-        part[name] = _numbers_if_possible(part[name])
+    # Markers such as "." on unselected rows make the whole column text.
+    part = plain_columns(table, outcome.columns, selected).apply(as_numbers)
+    text = [name for name in part if part[name].dtype == "category" and part[name].nunique() > 2]
+    if text and not re.search("['\"]", outcome.name):
+        raise not_numbers(table[text[0]].where(selected))
     values = outcome.evaluate(part)
-    require_numbers(values)
-    y = values.to_numpy(dtype=float)
-    if not np.isfinite(y).all():
-        rows = describe_rows(~np.isfinite(y), selected)
+    if types.is_numeric_dtype(values) and not np.isfinite(values).all():
+        rows = describe_rows(~np.isfinite(values).to_numpy(), selected)
         raise InputError(
             f"The outcome {outcome.name!r} is infinite or undefined in selected {rows}."
         )
-    others = y[y != y[0]]
+    others = values[values != values.iloc[0]]
     if len(others) == 0:
         raise InputError(
-            f"The outcome {outcome.name!r} has the same value in all {len(y):,} selected rows."
+            f"The outcome {outcome.name!r} has the same value in all {len(values):,} selected rows."
         )
-    if (others == others[0]).all():
+    if (others == others.iloc[0]).all():
         raise InputError(
-            f"The outcome {outcome.name!r} takes only two values; the normal Heckman model "
-            "needs a continuous one."
+            f"The outcome {outcome.name!r} takes only two values. That needs a probit outcome "
+            "equation (Stata's heckprobit), and this model's is linear with normal errors."
         )
-    return y
-
-
-def _numbers_if_possible(column: "pd.Series[Any]") -> "pd.Series[Any]":
-    # Markers such as "." on unselected rows make the whole column text.
-    numbers = pd.to_numeric(
-        column.astype(object) if column.dtype == "category" else column, errors="coerce"
-    )
-    return numbers if numbers.notna().all() else column
+    return np.array(values, dtype=float)

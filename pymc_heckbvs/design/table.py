@@ -1,7 +1,7 @@
 """The user's table, reduced to plain floats and categories on the rows that matter."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -10,15 +10,26 @@ from pandas.api import types
 from pymc_heckbvs.arrays import Mask
 from pymc_heckbvs.errors import InputError
 
-MAX_LEVELS = 1000
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
-def as_table(data: Any) -> pd.DataFrame:
-    if not isinstance(data, pd.DataFrame):
-        raise InputError(f"data must be a pandas DataFrame, not {type(data).__name__}.")
-    if len(data) == 0:
+type Column = pd.Series[Any]
+type Data = pd.DataFrame | ArrowStream | Mapping[str, Any]
+
+_NUMBERS = {"decimal", "floating", "integer", "mixed-integer-float"}
+_TIMES = {"date", "datetime", "datetime64", "period", "time", "timedelta", "timedelta64"}
+
+
+def as_table(data: Data) -> pd.DataFrame:
+    """Accept a pandas frame, a mapping of columns, or anything with Arrow's interface."""
+    table = data if isinstance(data, pd.DataFrame) else _converted(data)
+    if len(table) == 0:
         raise InputError("The data have no rows.")
-    table = data.rename(columns=str)
+    if isinstance(table.columns, pd.MultiIndex):
+        raise InputError("The data have several rows of column names. Give each column one name.")
+    table = table.rename(columns=str)
     if table.columns.has_duplicates:
         raise InputError(
             f"The data have two columns named {table.columns[table.columns.duplicated()][0]!r}."
@@ -26,13 +37,59 @@ def as_table(data: Any) -> pd.DataFrame:
     return table
 
 
-def describe_rows(faulty: Mask, rows: Mask) -> str:
-    """Count the `faulty` among `rows`, and give the first one's position in the table."""
-    count, first = int(faulty.sum()), np.flatnonzero(rows)[faulty.argmax()] + 1
-    return f"row {first}" if count == 1 else f"{count:,} rows (the first is row {first})"
+def _converted(data: Data) -> pd.DataFrame:
+    import pyarrow as pa
+
+    try:
+        if isinstance(data, Mapping):
+            return pd.DataFrame(data)
+        if hasattr(data, "__arrow_c_stream__"):
+            return pa.table(data).to_pandas()
+    except (TypeError, ValueError, pa.ArrowException) as error:
+        raise InputError(f"Cannot make a table of this {type(data).__name__}: {error}") from None
+    raise InputError(
+        f"data must be a pandas or Polars DataFrame or an Arrow table, not {type(data).__name__}."
+        + " Call its collect() first." * hasattr(data, "collect")
+    )
 
 
-def require_complete(column: "pd.Series[Any]", rows: Mask, role: str) -> None:
+def tidied(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """Give these columns ordinary types, in which `isna` finds every kind of blank."""
+    table = table.copy(deep=False)
+    for name in table.columns.intersection(list(names)):
+        if not (isinstance(table[name].dtype, np.dtype) and table[name].dtype.kind in "biuf"):
+            table[name] = _tidy(table[name].reset_index(drop=True)).set_axis(table.index)
+    return table
+
+
+def _tidy(column: Column) -> Column:
+    if isinstance(column.dtype, pd.ArrowDtype):
+        import pyarrow as pa
+
+        column = pa.array(column).to_pandas().rename(column.name)
+    kind = types.infer_dtype(column)
+    if kind in _NUMBERS:
+        return pd.Series(column.to_numpy(float, na_value=np.nan))
+    if kind == "boolean":
+        return column.astype(object).where(column.notna(), None).infer_objects()
+    try:
+        cells = column.dropna().unique()
+    except TypeError:
+        cells = None
+    if cells is None or kind == "complex":
+        raise InputError(f"The column {column.name!r} holds neither real numbers nor labels.")
+    empty = [cell for cell in cells if isinstance(cell, str) and not cell.strip()]
+    return column.mask(column.isin(empty)) if empty else column
+
+
+def describe_rows(faulty: Mask, rows: Mask | None = None) -> str:
+    """Count the `faulty`, which cover `rows`, and give the first one's position in the table."""
+    count, first = int(faulty.sum()), int(faulty.argmax())
+    position = 1 + (first if rows is None else np.flatnonzero(rows)[first])
+    return f"row {position}" if count == 1 else f"{count:,} rows (the first is row {position})"
+
+
+def require_complete(column: Column, rows: Mask, role: str) -> None:
     blank = column.isna().to_numpy()
     if blank.any():
         raise InputError(
@@ -41,52 +98,24 @@ def require_complete(column: "pd.Series[Any]", rows: Mask, role: str) -> None:
         )
 
 
-def plain_columns(
-    table: pd.DataFrame, names: Collection[str], rows: Mask, role: str
-) -> pd.DataFrame:
-    """Return the named columns on `rows`. They must be complete there."""
+def plain_columns(table: pd.DataFrame, names: Collection[str], rows: Mask) -> pd.DataFrame:
+    """Return the named columns on `rows`, as floats, booleans and categories."""
     part = table[list(names)] if rows.all() else table.loc[rows, list(names)]
-    columns = {}
-    for name, column in part.items():
-        require_complete(column, rows, role)
-        columns[name] = _plain(column)
+    columns = {name: _plain(column) for name, column in part.items()}
     return pd.DataFrame(columns, index=pd.RangeIndex(int(rows.sum())), copy=False)
 
 
-def _plain(column: "pd.Series[Any]") -> Any:
+def _plain(column: Column) -> Any:
     column = column.infer_objects()
     if types.is_numeric_dtype(column):
         return column.to_numpy(dtype=bool if types.is_bool_dtype(column) else float)
-    if types.is_datetime64_any_dtype(column) or types.is_timedelta64_dtype(column):
+    if types.infer_dtype(column) in _TIMES:
         raise InputError(
             f"The column {column.name!r} holds dates or times. Turn it into a number, such "
-            "as years."
+            "as years, or leave it out."
         )
     return pd.Categorical(column).remove_unused_categories()
 
 
-def require_numbers(column: "pd.Series[Any]", advice: str = "") -> None:
-    """Refuse a column of text, quoting a cell that is not a number."""
-    if types.is_numeric_dtype(column):
-        return
-    text = column.astype(str)
-    stray = text[pd.to_numeric(text, errors="coerce").isna()]
-    cause = (
-        f"holds {stray.iloc[0]!r}, which is not a number"
-        if len(stray)
-        else "holds numbers stored as text"
-    )
-    raise InputError(f"The column {column.name!r} {cause}.{advice}")
-
-
-def require_genuine_factor(column: "pd.Series[Any]") -> None:
-    """Refuse text that is really a column of numbers, or a label for each row."""
-    text = column.astype(str)
-    if text.str.fullmatch(r"\s*[-+$€£]?\d[\d.,' ]*(?:[eE][-+]?\d+)?%?\s*").mean() > 0.5:
-        require_numbers(text, f" Convert it, or write C({column.name}) if it is a factor.")
-    levels = text.nunique()
-    if levels > min(MAX_LEVELS, len(text) // 2):
-        raise InputError(
-            f"The column {column.name!r} has {levels:,} levels in {len(text):,} rows, so it looks "
-            "like an identifier. Leave it out of the formula."
-        )
+def level_text(level: object) -> str:
+    return f"{level:.12g}" if isinstance(level, float) else str(level)

@@ -13,6 +13,7 @@ from pymc_heckbvs.design import Design
 from pymc_heckbvs.errors import InputError, ScoringError
 from pymc_heckbvs.estimates.coefficients import parameter_index
 from pymc_heckbvs.estimates.predictions import corrected_means
+from pymc_heckbvs.estimates.rho_shape import NEAR_ONE, describe_rho
 from pymc_heckbvs.estimates.sample import Request, Sample, summarise, summary_table
 from pymc_heckbvs.evidence import Problem
 from pymc_heckbvs.sampling.density import Density
@@ -20,7 +21,6 @@ from pymc_heckbvs.sampling.guide import guide
 from pymc_heckbvs.sampling.units import Parameters
 
 FIXED_RHOS = tuple(k / 10 for k in range(-9, 10))
-_NEAR_ONE = 0.95
 # Kass and Raftery (1995), by the Bayes factor at which each begins.
 _STRENGTHS = ((150, "very strong"), (20, "strong"), (3, "positive"))
 
@@ -37,13 +37,17 @@ class SelectionBias:
     probability_positive: float
     probability_near_one: float  # that |ρ| is above 0.95
     log_bayes_factor: float
+    remark: str  # if the posterior piles up near ±1 or has several modes
 
     @classmethod
     def of(cls, sample: Sample, level: float) -> "SelectionBias":
         rho = sample.parameters.rho
         mean, sd, lower, upper = summarise(rho[None].copy(), level)[0].tolist()
-        positive, near_one = float((rho > 0).mean()), float((np.abs(rho) > _NEAR_ONE).mean())
-        return cls(mean, sd, lower, upper, level, positive, near_one, sample.log_bayes_factor)
+        positive, near_one = float((rho > 0).mean()), float((np.abs(rho) > NEAR_ONE).mean())
+        remark = describe_rho(np.arctanh(rho.clip(-1 + 1e-9, 1 - 1e-9)), np.ones(len(rho)))
+        return cls(
+            mean, sd, lower, upper, level, positive, near_one, sample.log_bayes_factor, remark
+        )
 
     @property
     def bayes_factor(self) -> float:
@@ -64,9 +68,7 @@ class SelectionBias:
             f"{finding} The errors' correlation rho is {self.mean:.{digits}f} "
             f"({100 * self.level:g}% interval {self.lower:.{digits}f} to {self.upper:.{digits}f})."
         )
-        if self.probability_near_one > 0.5:
-            text += " A value so near ±1 often reflects a skewed outcome rather than selection."
-        return text
+        return f"{text} {self.remark}".rstrip()
 
 
 def _draws_at(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import Equation, formulas
-from pymc_heckbvs.design.coding import level_text
+from pymc_heckbvs.design.table import level_text
 from pymc_heckbvs.estimates.expectations import Expectations, Kind
 from pymc_heckbvs.estimates.sample import Sample, summary_table
 from pymc_heckbvs.sampling.units import Basis

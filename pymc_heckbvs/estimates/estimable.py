@@ -11,7 +11,7 @@ import pandas as pd
 
 from pymc_heckbvs.arrays import Floats, Mask, Seed
 from pymc_heckbvs.design import Design
-from pymc_heckbvs.design.table import as_table
+from pymc_heckbvs.design.table import Data
 from pymc_heckbvs.errors import require_choice, require_count
 from pymc_heckbvs.estimates import coefficients, effects, predictions
 from pymc_heckbvs.estimates.bias import SelectionBias
@@ -106,7 +106,7 @@ class Estimable(ABC):
 
     def predict(
         self,
-        new: pd.DataFrame | None = None,
+        new: Data | None = None,
         kind: str = "unconditional",
         *,
         natural_scale: bool = False,
@@ -127,13 +127,13 @@ class Estimable(ABC):
             For an outcome that is a natural logarithm, predict exp(y) instead.
         """
         sample = self._sample(self._request(**sampling))
-        table = sample.design.table if new is None else as_table(new)
+        table = sample.design.rows_to_predict(new)
         checked = Kind.checked(sample.design, kind, natural_scale)
         return predictions.predict(sample, table, checked, level, self._cores)
 
     def marginal_effects(
         self,
-        new: pd.DataFrame | None = None,
+        new: Data | None = None,
         kind: str = "selected",
         *,
         natural_scale: bool = False,
@@ -149,7 +149,7 @@ class Estimable(ABC):
         """
         sample = self._sample(self._request(**sampling))
         design, checked = sample.design, Kind.checked(sample.design, kind, natural_scale)
-        table = design.table if new is None else as_table(new)
+        table = design.rows_to_predict(new)
         rows = np.ones(len(table), dtype=bool)
         if new is None and kind in ("selected", "unselected"):
             rows = design.selected == (kind == "selected")

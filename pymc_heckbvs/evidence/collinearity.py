@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from pymc_heckbvs.design.names import TermKey
+from pymc_heckbvs.errors import listed
 from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior
 
 _ROWS = {"outcome": "the selected rows", "selection": "all rows"}
-_MOST_NAMED = 12
 
 
 def describe_collinearity(prior: ColumnPrior, terms: Sequence[TermKey]) -> tuple[str, ...]:
@@ -27,10 +27,9 @@ def describe_collinearity(prior: ColumnPrior, terms: Sequence[TermKey]) -> tuple
             prior.term[columns[np.abs(vectors[:, values < COLLINEAR]).sum(axis=1) > 1e-4]]
         )
         if len(involved):
-            names = ", ".join(repr(terms[j][1]) for j in involved[:_MOST_NAMED])
-            more = f" and {len(involved) - _MOST_NAMED} more" * (len(involved) > _MOST_NAMED)
+            names = listed([terms[j][1] for j in involved])
             notes.append(
-                f"The {equation} terms {names}{more} are collinear on {rows}; singular "
+                f"The {equation} terms {names} are collinear on {rows}; singular "
                 "models get probability 0."
             )
     return tuple(notes)

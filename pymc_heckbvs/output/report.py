@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from pymc_heckbvs import __version__
 from pymc_heckbvs.display import Table, html_table, to_precision
-from pymc_heckbvs.errors import InputError, ScoringError
+from pymc_heckbvs.errors import InputError, ScoringError, listed
 from pymc_heckbvs.estimates.estimable import DRAWS
 from pymc_heckbvs.output.tables import as_text
 from pymc_heckbvs.summary import facts_of, model_table
@@ -43,6 +43,7 @@ def page(result: SearchResult) -> str:
     title = html.escape(f"What drives {result.model._design.response}, and who is observed")
     sections = {
         "Findings": _findings,
+        "The data": _data,
         "Which terms matter": _terms,
         "Coefficients": _coefficients,
         "Selection bias": _bias,
@@ -86,7 +87,7 @@ def _findings(result: SearchResult) -> list[str]:
             f"{pair.both:.2f}."
             for pair in result.substitutes().query("correlation < -0.3").head(3).itertuples()
         ),
-        *model.notes,
+        *result.preparation.notes,
     ]
     return ["<ul>", *(f"<li>{html.escape(sentence)}</li>" for sentence in sentences), "</ul>"]
 
@@ -135,6 +136,24 @@ def _population_mean(result: SearchResult) -> str:
         f"The mean outcome is {naive} in the observed rows. Corrected for selection, the whole "
         f"population's mean is {mean} (95% interval {lower} to {upper})."
     )
+
+
+def _data(result: SearchResult) -> list[str]:
+    preparation = result.preparation
+    summary, rows = preparation.summary(), preparation.dropped["row"].tolist()
+    facts = dict(summary.facts)
+    if rows:
+        facts["Dropped"] += f", at positions {listed(rows, 20)}"
+    return [
+        _table(Table("", (), list(facts.items()), "<<")),
+        _paragraph(
+            "The outcome equation is coded from the selected rows, and the selection equation "
+            "from all. Each term is then standardised, so units and reference levels do not "
+            "affect its probability."
+        ),
+        *map(_table, summary.tables),
+        *map(_paragraph, summary.notes or ["No term is constant or collinear, or separates."]),
+    ]
 
 
 def _terms(result: SearchResult) -> list[str]:

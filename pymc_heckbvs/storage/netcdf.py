@@ -1,6 +1,6 @@
 """The saved result: the columns used, the formulas and priors, and what the search found.
 
-Loading builds the model again from the first three. docs/saving.md describes the format.
+Loading builds the model again from the first three. docs/publishing.md describes the format.
 """
 
 import dataclasses
@@ -14,9 +14,11 @@ import numpy as np
 import xarray as xr
 
 from pymc_heckbvs import __version__
+from pymc_heckbvs.design import build_design
+from pymc_heckbvs.design.names import find_terms
 from pymc_heckbvs.errors import InputError, SearchWarning
 from pymc_heckbvs.model import HeckmanBVS
-from pymc_heckbvs.priors import names
+from pymc_heckbvs.priors import Priors, names
 from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.search import Diagnostics, ModelPosterior, Settings
 from pymc_heckbvs.search.posterior import Findings, Trace
@@ -24,13 +26,8 @@ from pymc_heckbvs.storage import tables
 from pymc_heckbvs.storage.atomic import PathLike, write_atomically
 from pymc_heckbvs.storage.safe_formula import require_safe
 
-FORMAT, FORMAT_VERSION = "pymc_heckbvs result", 1
-_PRIOR_ARGUMENTS = {
-    "coefficients": "prior",
-    "models": "model_prior",
-    "scale": "scale_prior",
-    "rho": "rho_prior",
-}
+FORMAT, FORMAT_VERSION = "pymc_heckbvs result", 2
+_PRIORS = [field.name for field in dataclasses.fields(Priors)]
 
 
 def require_savable(model: HeckmanBVS) -> None:
@@ -48,9 +45,7 @@ def save(result: SearchResult, path: PathLike) -> None:
     description = {
         "outcome": design.outcome.formula,
         "selection": design.selection.formula,
-        "priors": {
-            field: names.to_record(getattr(model.priors, field)) for field in _PRIOR_ARGUMENTS
-        },
+        "priors": {field: names.to_record(getattr(model.priors, field)) for field in _PRIORS},
         "terms": model.terms,
         "forced": list(compress(model.terms, model._space.forced)),
         "max_terms": model._space.max_size,
@@ -64,7 +59,7 @@ def save(result: SearchResult, path: PathLike) -> None:
         "package_version": result.version,
         "description": json.dumps(description, default=np.generic.item),
     }
-    groups = {"data": tables.encode(design.table[list(design.variables)])} | _groups(
+    groups = {"data": tables.encode(design.source[list(design.variables)])} | _groups(
         result._posterior
     )
     tree = xr.DataTree.from_dict({"/": xr.Dataset(attrs=attributes)} | groups)
@@ -112,17 +107,15 @@ def _rebuild(tree: xr.DataTree) -> SearchResult:
     about, table = json.loads(tree.attrs["description"]), tables.decode(tree["data"].to_dataset())
     for equation in ("outcome", "selection"):
         require_safe(about[equation], equation, table.columns)
-    model = HeckmanBVS(
-        about["outcome"],
-        about["selection"],
-        table,
-        force=[tuple(term) for term in about["forced"]],
-        max_terms=about["max_terms"],
+    design = build_design(about["outcome"], about["selection"], table, "drop", screen=False)
+    priors = Priors(
         **{
-            name: names.from_record(about["priors"][field])
-            for field, name in _PRIOR_ARGUMENTS.items()
-        },
+            field: names.resolve(field, field, names.from_record(about["priors"][field]))
+            for field in _PRIORS
+        }
     )
+    forced = find_terms(map(tuple, about["forced"]), [term.key for term in design.terms])
+    model = HeckmanBVS._of(design, priors, forced, about["max_terms"])
     lengths = {group.sizes["term"] for group in tree.subtree if "term" in group.sizes}
     if model.terms != tuple(map(tuple, about["terms"])) or lengths != {len(model.terms)}:
         raise ValueError("The formulas give other terms than were saved.")

@@ -7,7 +7,6 @@ import ast
 from collections.abc import Collection
 
 import numpy as np
-from formulaic.utils.code import sanitize_variable_names
 
 from pymc_heckbvs.design import formulas
 from pymc_heckbvs.errors import InputError
@@ -56,10 +55,9 @@ def require_safe(formula: str, equation: str, columns: Collection[str]) -> None:
         for factor in {factor for term in formulas.parse(side, columns) for factor in term.factors}:
             if factor.eval_method.value != "python":
                 continue
-            quoted: dict[str, str] = {}
-            code = sanitize_variable_names(factor.expr, {}, quoted).strip()
+            tree, quoted = formulas.python_tree(factor.expr)
             values = {*columns, *_TYPES} | {alias for alias in quoted if quoted[alias] in columns}
-            if not _is_safe(ast.parse(code, mode="eval"), values):
+            if not _is_safe(tree, values):
                 raise InputError(
                     f"{factor.expr} is more than arithmetic on columns, so it is not allowed in "
                     "a saved result. Compute it as a column of the table instead."

@@ -1,0 +1,48 @@
+"""Find the rows that lack a cell which the model needs, and refuse or drop them."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from pymc_heckbvs.arrays import Mask
+from pymc_heckbvs.design.table import describe_rows
+from pymc_heckbvs.errors import InputError, listed
+
+CHOICES = ("raise", "drop")
+
+
+class Blanks(NamedTuple):
+    """The rows in which a column is needed but blank."""
+
+    role: str
+    column: str
+    rows: Mask
+
+
+def find_blanks(table: pd.DataFrame, names: Iterable[str], rows: Mask, role: str) -> list[Blanks]:
+    found = (Blanks(role, name, table[name].isna().to_numpy() & rows) for name in names)
+    return [blanks for blanks in found if blanks.rows.any()]
+
+
+def complete_rows(found: list[Blanks], n_rows: int, missing: str) -> Mask:
+    kept = np.ones(n_rows, dtype=bool)
+    for blanks in found:
+        kept &= ~blanks.rows
+    if found and missing == "raise":
+        role, column, rows = found[0]
+        others = list(dict.fromkeys(other.column for other in found if other.column != column))
+        raise InputError(
+            f"The {role} {column!r} is blank in {describe_rows(rows)}."
+            + f" There are blanks in {listed(others)} too." * bool(others)
+            + f" Fill them in, or pass missing='drop' to use the {kept.sum():,} complete rows "
+            f"of {n_rows:,}."
+        )
+    if not kept.any():
+        worst = max(found, key=lambda blanks: blanks.rows.sum())
+        raise InputError(
+            f"No row is complete: the {worst.role} {worst.column!r} alone is blank in "
+            f"{describe_rows(worst.rows)}."
+        )
+    return kept

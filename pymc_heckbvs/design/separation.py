@@ -1,0 +1,92 @@
+"""Find the selection terms that predict, without error, whether some rows are selected.
+
+The likelihood then keeps rising with their coefficients, and only the prior bounds them.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from formulaic.parser.types import Factor
+from scipy.special import expit
+
+from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.design.coding import Coding
+from pymc_heckbvs.design.equation import Equation, Term
+from pymc_heckbvs.design.table import level_text
+from pymc_heckbvs.errors import listed
+
+_FIRST_ROWS = 2000
+_NEWTON_STEPS = 40
+_CONSEQUENCE = "The data do not bound the effect, so the prior drives its size."
+
+
+def describe_separation(equation: Equation, selected: Mask) -> dict[str, str]:
+    """Return a note for each term that separates by itself."""
+    notes = {}
+    for term in equation.terms:
+        factors = equation.coding.factors_of(term.name)
+        if all(equation.coding.levels(factor) is not None for factor in factors):
+            how = _pure_levels(equation.coding, factors, selected)
+        elif len(factors) == 1 and (x := equation.coding.fitted_values(factors[0])) is not None:
+            how = _threshold(x.astype(float), selected)
+        else:
+            continue
+        if how and term.values.any():
+            notes[term.name] = f"The selection term {term.name!r} separates: {how}. {_CONSEQUENCE}"
+    return notes
+
+
+def _threshold(x: Floats, selected: Mask) -> str:
+    for high, (upper, lower) in ((selected, ("", "un")), (~selected, ("un", ""))):
+        top_of_low, bottom_of_high = x[~high].max(), x[high].min()
+        if top_of_low <= bottom_of_high:
+            sides = (
+                ((x > top_of_low).sum(), "above", top_of_low, upper),
+                ((x < bottom_of_high).sum(), "below", bottom_of_high, lower),
+            )
+            return ", and ".join(
+                f"{'the 1 row' if count == 1 else f'all {count:,} rows'} {side} "
+                f"{bound:.6g} {'is' if count == 1 else 'are'} {prefix}selected"
+                for count, side, bound, prefix in sides
+                if count
+            )
+    return ""
+
+
+def _pure_levels(coding: Coding, factors: Sequence[Factor], selected: Mask) -> str:
+    cells = [coding.fitted_values(factor) for factor in factors]
+    shares = pd.Series(selected).groupby(cells, observed=True).mean()
+    parts = []
+    for share, rows in ((1, "every row"), (0, "no row")):
+        keys = [key if isinstance(key, tuple) else (key,) for key in shares.index[shares == share]]
+        if labels := [":".join(map(level_text, key)) for key in keys]:
+            parts.append(f"{rows} of {listed(labels, 5)} is selected")
+    return ", and ".join(parts)
+
+
+def describe_joint_separation(terms: Sequence[Term], selected: Mask) -> list[str]:
+    """Return a note if a rule in these terms, such as a score's cut-off, decides every row."""
+    if not terms:
+        return []
+    columns = [np.ones(len(selected)), *(column for term in terms for column in term.values)]
+    for step in (max(len(selected) // _FIRST_ROWS, 1), 1):  # a few rows usually disprove it
+        if not _is_separable(np.array([column[::step] for column in columns]), selected[::step]):
+            return []
+    return [
+        f"Together, the selection terms {listed([term.name for term in terms])} separate the "
+        f"selected rows from the others without error. {_CONSEQUENCE}"
+    ]
+
+
+def _is_separable(columns: Floats, selected: Mask) -> bool:
+    """Newton's method for a logit either converges or comes to classify every row."""
+    signed, margins = columns * np.where(selected, 1.0, -1.0), np.zeros(len(selected))
+    for _ in range(_NEWTON_STEPS):
+        wrong = expit(-margins)
+        curvature = (signed * wrong * (1 - wrong)) @ signed.T + 1e-10 * np.eye(len(signed))
+        change = np.linalg.solve(curvature, signed @ wrong) @ signed
+        margins += change
+        if margins.min() > 0 or np.abs(change).max() < 0.01:
+            break
+    return bool(margins.min() > 0)
