@@ -22,7 +22,6 @@ from pymc_heckbvs.preparation import Preparation, describe_dropped, describe_out
 from pymc_heckbvs.priors.names import resolve
 from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.search import ModelSpace, Settings, explore
-from pymc_heckbvs.search.scores import Evidence
 from pymc_heckbvs.submodel import Submodel
 
 
@@ -232,7 +231,7 @@ class HeckmanBVS:
         posterior = explore(self._space, self._evidence(marginal), settings, worth_enumerating)
         return SearchResult(self, marginal, settings, posterior)
 
-    def _evidence(self, marginal: str) -> Evidence:
+    def _evidence(self, marginal: str) -> IntegratedEvidence:
         require_choice("The marginal likelihood's method", marginal, ("integrated", "laplace"))
         return (
             IntegratedEvidence(self._problem)

@@ -20,6 +20,7 @@ class IntegratedEvidence:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
+        self.doubtful: set[bytes] = set()
         self.rough: set[bytes] = set()
         # A model is usually expanded around just after it is scored.
         self._posteriors = functools.lru_cache(maxsize=64)(
@@ -34,13 +35,20 @@ class IntegratedEvidence:
 
     def log_marginal(self, model: Mask) -> float:
         """Return minus infinity for a singular model and NaN for one that cannot be scored."""
+        quick = self.quick_log_marginal(model)
+        return quick + self.correction(model) if model.tobytes() in self.doubtful else quick
+
+    def quick_log_marginal(self, model: Mask) -> float:
         posterior = self.posterior_of_z(model)
-        if not (posterior.doubtful and math.isfinite(posterior.log_marginal)):
-            return posterior.log_marginal
-        correction = importance.correct(self.problem, model, posterior)
+        if posterior.doubtful and math.isfinite(posterior.log_marginal):
+            self.doubtful.add(model.tobytes())
+        return posterior.log_marginal
+
+    def correction(self, model: Mask) -> float:
+        correction = importance.correct(self.problem, model, self.posterior_of_z(model))
         if correction.se > _ROUGH:
             self.rough.add(model.tobytes())
-        return posterior.log_marginal + (correction.value if correction.se < _USELESS else 0.0)
+        return correction.value if correction.se < _USELESS else 0.0
 
     def can_start_from(self, model: Mask) -> bool:
         return math.isfinite(self.posterior_of_z(model).log_marginal)
@@ -63,7 +71,7 @@ class SingleModeEvidence(IntegratedEvidence):
         super().__init__(problem)
         self._carried_mode = _greedy_mode(problem)
 
-    def log_marginal(self, model: Mask) -> float:
+    def quick_log_marginal(self, model: Mask) -> float:
         return laplace(self.problem, model, self._carried_mode)[0]
 
 

@@ -15,6 +15,7 @@ from pymc_heckbvs.errors import (
     require_choice,
     require_count,
 )
+from pymc_heckbvs.search.corrections import correct_in_order
 from pymc_heckbvs.search.posterior import Diagnostics, Findings, ModelPosterior, Status
 from pymc_heckbvs.search.prior_inclusion import prior_inclusion
 from pymc_heckbvs.search.sampler import FEWEST_SWEEPS, MAX_RHAT, Goal, Sampler
@@ -72,6 +73,7 @@ def explore(
         try:
             if everything:
                 scores.of(everything, "Scoring every model")
+                correct_in_order(scores, settings.tolerance)
             elif settings.sweeps:
                 sampler.run_plain(settings.sweeps)
             else:
@@ -111,7 +113,8 @@ def explore(
     )
     return ModelPosterior(
         findings,
-        np.array([log_marginals[model.tobytes()] for model in findings.models]),
+        np.array([log_marginals[model.tobytes()] for model in findings.models])
+        + scores.known_corrections(findings.models),
         prior_inclusion(space),
         np.frombuffer(b"".join(failed), dtype=bool).reshape(len(failed), len(space.forced)),
         diagnostics,
@@ -137,7 +140,7 @@ def _models_to_enumerate(
 
 def _renormalised(scores: Scores, complete: bool) -> Findings:
     """Weigh the scored models against each other. If some are left, the error is unbounded."""
-    models, log_posteriors = scores.ranked()
+    models, log_posteriors = scores.with_corrections(*scores.ranked())
     if len(models) == 0:
         raise ScoringError("No model's marginal likelihood could be computed.")
     probabilities, free = softmax(log_posteriors), ~scores.space.forced

@@ -12,12 +12,9 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.search.convergence import batch_means, variance_of_mean
+from pymc_heckbvs.search.corrections import Corrected, CorrectionSample
 from pymc_heckbvs.search.gibbs import Draws
 from pymc_heckbvs.search.scores import Scores
-
-ALWAYS_SCORED = 32  # of the most probable models
-_PILOT_SIZE = 8.0  # enough to check the weights while the chains are still short
-_LEAST_SIZE = 48.0
 
 
 class Visits(NamedTuple):
@@ -47,13 +44,14 @@ class Estimate(NamedTuple):
     pip: Floats
     chain_variance: Floats
     sample_variance: Floats  # from scoring only some of the models
+    correction_variance: Floats  # from correcting only some of the scores
     visits: Visits
     weights: Floats  # NaN where a model was not scored
     efficiency: float  # effective over actual number of draws, from the weights alone
 
     @property
     def mcse(self) -> Floats:
-        return np.sqrt(self.chain_variance + self.sample_variance)
+        return np.sqrt(self.chain_variance + self.sample_variance + self.correction_variance)
 
     @property
     def masses(self) -> Floats:
@@ -70,61 +68,43 @@ class Estimate(NamedTuple):
         return self.visits.models[np.nanargmax(self.visits.shares * (self.weights - 1) ** 2)]
 
 
-class ModelSample:
-    """Chooses the drawn models to score. A model once chosen stays chosen."""
-
-    def __init__(self, scores: Scores, rng: np.random.Generator) -> None:
-        self.scores, self.rng, self.size = scores, rng, _PILOT_SIZE
-        self._tickets: dict[bytes, tuple[float, float]] = {}  # a uniform draw, and a chance
-
-    def is_large_enough(self, efficiency: float) -> bool:
-        """Whether the sample can estimate its own variance. Uneven weights have heavy tails."""
-        return self.size * efficiency >= max(_LEAST_SIZE * efficiency, 2000 * (1 - efficiency))
-
-    def grow(self) -> None:
-        self.size = max(1.6 * self.size, _LEAST_SIZE)
-
-    def chances(self, visits: Visits) -> Floats:
-        """Score the sample. Return each model's chance of being in it, or 0 if it is not."""
-        # `size` counts the sample beyond the models always scored, unless they leave little mass.
-        rest = max(visits.shares[ALWAYS_SCORED:].sum(), 0.15)
-        wanted = np.minimum(self.size * visits.shares / rest, 1.0)
-        wanted[:ALWAYS_SCORED] = 1.0
-        chances, uniforms = np.zeros(len(wanted)), self.rng.random(len(wanted))
-        for i, (model, fresh) in enumerate(zip(visits.models, uniforms, strict=True)):
-            key = model.tobytes()
-            ticket, chance = self._tickets.get(key) or (fresh, float(self.scores.has(model)))
-            self._tickets[key] = ticket, chance = ticket, max(chance, wanted[i])
-            chances[i] = chance if ticket < chance else 0.0
-        self.scores.of(visits.models[chances > 0], "Scoring drawn models")
-        return chances
-
-
-def reweighted(draws: Draws, visits: Visits, chances: Floats, scores: Scores) -> Estimate:
+def reweighted(
+    draws: Draws,
+    visits: Visits,
+    chances: Floats,
+    scores: Scores,
+    corrections: CorrectionSample | None = None,
+) -> Estimate:
     """`chances` are the visited models' chances of being scored; 0 for those that were not."""
     scored = chances > 0
-    represented = np.divide(visits.shares, chances, out=np.zeros(len(chances)), where=scored)
+    models, represented = visits.models[scored], visits.shares[scored] / chances[scored]
+    quick = np.exp(np.minimum(scores.of(models) - visits.scores[scored], 100))
+    corrected, efficiency = Corrected.none(len(models)), 0.0
+    if quick.any():
+        if corrections:
+            corrected = corrections.corrected(models, represented * quick)
+        quick /= np.average(quick * corrected.factors, weights=represented)
+        efficiency = 1 / np.average((quick * corrected.factors) ** 2, weights=represented)
     weights = np.full(len(chances), np.nan)
-    weights[scored] = np.exp(
-        np.minimum(scores.of(visits.models[scored]) - visits.scores[scored], 100)
-    )
-    efficiency = 0.0
-    if weights[scored].any():
-        weights /= np.average(weights[scored], weights=represented[scored])
-        efficiency = 1 / np.average(weights[scored] ** 2, weights=represented[scored])
+    weights[scored] = quick * corrected.factors
     excess = np.nan_to_num(weights - 1)
-    shifts = represented * excess  # they sum to zero, because the weights have mean one
+    shifts = represented * excess[scored]  # they sum to zero, because the weights have mean one
+    residuals = represented * quick * corrected.residuals
 
-    pip = draws.conditionals.mean(axis=(0, 1), dtype=float) + shifts[scored] @ visits.models[scored]
+    pip = draws.conditionals.mean(axis=(0, 1), dtype=float) + shifts @ models
+    pip += (residuals * (1 - corrected.chances)) @ (models - pip)  # for the uncorrected models
     pip = np.where(scores.space.forced, 1.0, pip.clip(0, 1))
     draw_excess = excess[visits.of_draw, None].astype(np.float32)
     correction = batch_means(draw_excess * draws.models) - batch_means(draw_excess) * pip
     chain_variance = variance_of_mean(batch_means(draws.conditionals) + correction)
     sample_variance = np.maximum(
-        ((1 - chances) * shifts**2)[scored] @ (visits.models[scored] - pip) ** 2,
+        ((1 - chances[scored]) * shifts**2) @ (models - pip) ** 2,
         _unseen_variance(visits, scored, pip) * (1 / max(efficiency, 0.01) - 1),
     )
-    return Estimate(pip, chain_variance, sample_variance, visits, weights, efficiency)
+    correction_variance = ((1 - corrected.chances) * residuals**2) @ (models - pip) ** 2
+    return Estimate(
+        pip, chain_variance, sample_variance, correction_variance, visits, weights, efficiency
+    )
 
 
 def _unseen_variance(visits: Visits, scored: Mask, pip: Floats) -> Floats:

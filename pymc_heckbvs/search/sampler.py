@@ -1,5 +1,6 @@
 """Run chains until the inclusion probabilities are as precise as asked."""
 
+import itertools
 import math
 import time
 from functools import partial
@@ -11,10 +12,12 @@ from scipy.special import softmax
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.search.anchors import Anchors, dispersed_start
 from pymc_heckbvs.search.convergence import split_rhat
+from pymc_heckbvs.search.corrections import ALWAYS_CORRECTED, CorrectionSample
 from pymc_heckbvs.search.gibbs import Chain, Draws, Moves
+from pymc_heckbvs.search.model_sample import ModelSample
 from pymc_heckbvs.search.moves import informed_moves
 from pymc_heckbvs.search.posterior import Findings, Trace
-from pymc_heckbvs.search.reweighting import ALWAYS_SCORED, Estimate, ModelSample, Visits, reweighted
+from pymc_heckbvs.search.reweighting import Estimate, Visits, reweighted
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.targets import Approximation, Target
 
@@ -23,6 +26,10 @@ MAX_RHAT = 1.05
 # What each attempt asks of the weights. The next one gets another anchor.
 _EFFICIENCY_ASKED = (0.7, 0.6, 0.4, 0.2, 0.05)
 _CLIMBS = 4
+_ALWAYS_SCORED = 32  # of the most probable models
+_PILOT_SIZE = 8.0  # enough to check the weights while the chains are still short
+_LEAST_SIZE = 48.0
+_MODELS_PER_CORRECTION = 20  # in the budget
 _CHAINS_SHARE = 0.85  # the most of the allowed variance that is left to the chains
 
 
@@ -56,6 +63,11 @@ class Sampler:
         moves = Moves.plain(space.free, len(space.forced))
         self._start([self.scores] * self.n_chains, moves, self._starts())
         self._advance_to(sweeps)
+        if self.scores.evidence.doubtful:
+            draws, corrections = self._kept_draws(), CorrectionSample(self.scores, self.rng)
+            visits = Visits.of(draws)
+            everywhere = np.ones(len(visits.models))
+            self._estimate = reweighted(draws, visits, everywhere, self.scores, corrections)
 
     def run(self, goal: Goal) -> None:
         """Follow a surrogate, mending it while it proves poor; failing that, the exact scores."""
@@ -107,7 +119,10 @@ class Sampler:
 
     def _sample(self, goal: Goal, sweeps: int, least_efficiency: float) -> Estimate | None:
         """Draw and score until precise enough. If the weights are poor, return the estimate."""
-        sample, allowed = ModelSample(self.scores, self.rng), goal.tolerance**2
+        scores, allowed = self.scores, goal.tolerance**2
+        score = partial(scores.of, description="Scoring drawn models")
+        sample = ModelSample(scores.has, score, self.rng, _ALWAYS_SCORED, _PILOT_SIZE)
+        corrections: CorrectionSample | None = None
         while True:
             self._advance_to(min(sweeps, goal.max_sweeps))
             draws = self._kept_draws()
@@ -115,23 +130,36 @@ class Sampler:
             agree = split_rhat(draws.conditionals).max() <= MAX_RHAT
             settled = agree and sweeps >= self._least_sweeps
             while True:
-                estimate = reweighted(draws, visits, sample.chances(visits), self.scores)
-                self._estimate, used = estimate, len(self.scores.log_marginals) / goal.max_models
+                chances = sample.chances(visits.models, visits.shares)
+                self._estimate = estimate = reweighted(draws, visits, chances, scores, corrections)
+                used = self._work() / goal.max_models
                 if used >= 1:
                     self.cut_short = True
                     return None
-                if estimate.efficiency < least_efficiency:
+                if estimate.efficiency < least_efficiency and not corrections:
                     return estimate
-                long_enough = settled and estimate.chain_variance.max() <= _CHAINS_SHARE * allowed
+                for_chains = allowed * (0.5 if corrections else _CHAINS_SHARE)
+                long_enough = settled and estimate.chain_variance.max() <= for_chains
                 if not (long_enough or sweeps >= goal.max_sweeps):
                     break
-                left = allowed - np.minimum(estimate.chain_variance, _CHAINS_SHARE * allowed)
-                precise = (estimate.sample_variance <= left).all()
-                if precise and (estimate.all_scored or sample.is_large_enough(estimate.efficiency)):
-                    return None
-                sample.grow()
-            wanted = 1.3 * estimate.chain_variance.max() / (_CHAINS_SHARE * allowed)
+                left = allowed - np.minimum(estimate.chain_variance, for_chains)
+                excess = estimate.sample_variance + estimate.correction_variance - left
+                worst = excess.argmax()
+                if excess[worst] <= 0 and _is_large_enough(sample, estimate):
+                    if corrections or not scores.evidence.doubtful:
+                        return None
+                    corrections = CorrectionSample(scores, self.rng)
+                elif corrections and estimate.correction_variance[worst] > 0.7 * left[worst]:
+                    corrections.grow()
+                else:
+                    sample.grow(_LEAST_SIZE)
+            wanted = 1.3 * estimate.chain_variance.max() / for_chains
             sweeps = round(sweeps * max(min(wanted, 1 / used, 8), 1.3))
+
+    def _work(self) -> int:
+        return len(self.scores.log_marginals) + _MODELS_PER_CORRECTION * len(
+            self.scores.corrections
+        )
 
     def findings(self) -> Findings | None:
         """Summarise the draws so far without scoring anything new; None if they are too few."""
@@ -150,13 +178,22 @@ class Sampler:
         )
 
 
+def _is_large_enough(sample: ModelSample, estimate: Estimate) -> bool:
+    """Whether the sample can estimate its own variance. Uneven weights have heavy tails."""
+    efficiency = estimate.efficiency
+    wanted = max(_LEAST_SIZE * efficiency, 2000 * (1 - efficiency))
+    return estimate.all_scored or sample.size * efficiency >= wanted
+
+
 def _most_probable(scores: Scores, estimate: Estimate) -> tuple[Mask, Floats]:
-    """Return the scored models above every unscored draw, with their probabilities."""
-    models, exact = scores.ranked()
+    """Return the models above every unscored draw and uncorrected score, with probabilities."""
+    models, quick = scores.ranked()
     visits, unscored = estimate.visits, np.isnan(estimate.weights)
     floor = visits.scores[unscored].max() if unscored.any() else visits.scores.min()
-    count = max(int((exact >= floor).sum()), min(ALWAYS_SCORED // 2, len(exact)))
-    listed = {model.tobytes() for model in models[:count]}
+    certain = sum(1 for _ in itertools.takewhile(scores.is_corrected, models[quick >= floor]))
+    count = max(certain, ALWAYS_CORRECTED)
+    models, exact = scores.with_corrections(models[:count], quick[:count])
+    listed = {model.tobytes() for model in models}
     is_listed = [model.tobytes() in listed for model in visits.models]
     share = estimate.masses[is_listed].sum() / estimate.masses.sum()
-    return models[:count], share * softmax(exact[:count])
+    return models, share * softmax(exact)

@@ -1,4 +1,4 @@
-"""The cache of exact scores: each model's log marginal likelihood plus its log prior."""
+"""The cache of scores from the data: each model's log marginal likelihood plus its log prior."""
 
 import math
 from collections.abc import Iterable
@@ -15,10 +15,14 @@ from pymc_heckbvs.search.workers import Workers
 class Evidence(Protocol):
     """What a search needs from a statistical model. Threads call it at the same time."""
 
-    rough: set[bytes]  # the scored models whose values fall short of the usual accuracy
+    doubtful: set[bytes]  # the scored models whose quick values need a correction
+    rough: set[bytes]  # those whose corrected values still fall short of the usual accuracy
 
-    def log_marginal(self, model: Mask) -> float:
+    def quick_log_marginal(self, model: Mask) -> float:
         """Return minus infinity for a singular model and NaN for one that cannot be scored."""
+
+    def correction(self, model: Mask) -> float:
+        """Return what to add to a doubtful model's quick value."""
 
     def can_start_from(self, model: Mask) -> bool:
         """Return whether the model has positive probability, without scoring it in full."""
@@ -33,7 +37,8 @@ class Scores:
     def __init__(self, space: ModelSpace, evidence: Evidence, workers: Workers) -> None:
         self.space, self.evidence, self.workers = space, evidence, workers
         self._log_posteriors: dict[bytes, float] = {}
-        self.log_marginals: dict[bytes, float] = {}
+        self.log_marginals: dict[bytes, float] = {}  # without the corrections
+        self.corrections: dict[bytes, float] = {}
 
     def __call__(self, model: Mask) -> float:
         key = model.tobytes()
@@ -42,7 +47,7 @@ class Scores:
                 raise InterruptedError
             score = log_prior(self.space, model)
             if score > -math.inf:
-                self.log_marginals[key] = self.evidence.log_marginal(model)
+                self.log_marginals[key] = self.evidence.quick_log_marginal(model)
                 score += self.log_marginals[key]
             self._log_posteriors[key] = -math.inf if math.isnan(score) else score
         return self._log_posteriors[key]
@@ -55,6 +60,33 @@ class Scores:
 
     def has(self, model: Mask) -> bool:
         return model.tobytes() in self._log_posteriors
+
+    def is_doubtful(self, model: Mask) -> bool:
+        return model.tobytes() in self.evidence.doubtful
+
+    def is_corrected(self, model: Mask) -> bool:
+        """Whether a scored model has its correction, or needs none."""
+        return not self.is_doubtful(model) or model.tobytes() in self.corrections
+
+    def corrections_of(self, models: Mask) -> Floats:
+        def correct(model: Mask) -> None:
+            self.corrections[model.tobytes()] = self.evidence.correction(model)
+
+        wanted = [model for model in models if not self.is_corrected(model)]
+        self.workers.map(correct, wanted, "Refining the scores of far-from-normal models")
+        return self.known_corrections(models)
+
+    def known_corrections(self, models: Mask) -> Floats:
+        """A model that lacks its own gets the mean of those that are known."""
+        known = self.corrections.copy()
+        mean = math.fsum(known.values()) / max(len(known), 1)
+        return np.array([known.get(m.tobytes(), mean * self.is_doubtful(m)) for m in models])
+
+    def with_corrections(self, models: Mask, quick: Floats) -> tuple[Mask, Floats]:
+        """Add the known corrections to these models' scores, and rank them again."""
+        exact = quick + self.known_corrections(models)
+        order = np.argsort(-exact, kind="stable")
+        return models[order], exact[order]
 
     def ranked(self) -> tuple[Mask, Floats]:
         """Return the scored models of positive probability, best first, and their scores."""
