@@ -14,7 +14,7 @@ from scipy import integrate, special, stats
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.lanes import WIDTH, as_lanes
 from pymc_heckbvs.compiled.special import log_cdf_and_mills
-from pymc_heckbvs.evidence.moments import mean_of_squares
+from pymc_heckbvs.evidence.windows import add_window, flush, new_windows
 from pymc_heckbvs.families import normal
 from pymc_heckbvs.priors.nuisance import (
     BetaCorrelation,
@@ -49,7 +49,11 @@ def nuisance(tau, z, hyperparameters):
 
 @numba.njit
 def exact_moment(mean, covariance):
-    return mean_of_squares(mean, covariance, np.arange(len(mean)))
+    windows, total = new_windows(), 0.0
+    for _ in range(5):  # more than fit at once, and of two sizes
+        total += add_window(windows, mean, covariance, np.arange(len(mean)))
+        total += add_window(windows, mean, covariance, np.arange(1))
+    return np.exp((total + flush(windows)) / 5) / (mean[0] ** 2 + covariance[0, 0])
 
 
 def selected_by_scipy(point):

@@ -35,7 +35,8 @@ def _step_length(z: float, curvature: float) -> float:
 @allocating
 def _node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -> Node:
     """Continue from a neighbouring node, with less care the less mass there is."""
-    slack = math.exp(min(0.5 * max(best - start.log_density, 0.0), 3.0))
+    depth = best - start.log_density  # NaN after a failed start, which must not loosen anything
+    slack = math.exp(min(0.5 * depth, 3.0)) if depth > 0.0 else 1.0
     move(fit.point, start.mean, z - start.z, start.drift)
     # Where the rows are nearly quadratic, one pass from nearby already gives the mass.
     skewness = start.skewness
@@ -129,7 +130,8 @@ def _add_all_masses(
         for start, stop in covered:
             low = max(low, stop) if start <= peak.z else low
             high = min(high, start) if stop >= peak.z else high
-        if low >= high or peak.log_density < peaks[0].log_density - NEGLIGIBLE:
+        # Laplace's method can overrate a peak at ρ = ±1, so it alone rules out no other.
+        if low >= high or peak.log_density < min(peaks[0].log_density, best) - NEGLIGIBLE:
             continue
         nodes = [_fresh_node(problem, fit, peak, peak.z)]
         best = max(best, nodes[0].log_density)

@@ -14,8 +14,8 @@ from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import allocating, either, inlined, kernel
 from pymc_heckbvs.evidence.expansion import Fit
 from pymc_heckbvs.evidence.gaussian import add_outer, entry
+from pymc_heckbvs.evidence.windows import WINDOW, add_window, flush, new_windows
 
-_WINDOW = 8  # the exact mean of k squares takes 3**k steps
 _WEAK = 9.0  # squared t statistic below which a factor makes the posterior far from normal
 _ONE_SIDED = 4.0  # squared t statistic above which the far side of zero has little mass
 _UNCOUPLED = 0.002  # share of a coefficient's mean square that another must explain to matter
@@ -87,30 +87,6 @@ def factor_skewness(mean: float, sd: float) -> float:
     return 4.0 * t * (t * t - 3.0) * (scale / (sd * (1.0 + t * t))) ** 3
 
 
-@allocating
-def mean_of_squares(mean: Floats, covariance: Floats, chosen: Indices) -> float:
-    """Return E[∏ x²] over the `chosen` coordinates exactly, by Stein's recursion.
-
-    The table holds the moment for every choice of powers 0, 1, 2, read as base-3 digits.
-    """
-    moments, powers = np.ones(3 ** len(chosen)), np.zeros(len(chosen), dtype=np.int64)
-    for code in range(1, len(moments)):
-        j, place = 0, 1
-        while powers[j] == 2:
-            powers[j], j, place = 0, j + 1, 3 * place
-        lower = code - place
-        total = mean[chosen[j]] * moments[lower]
-        for i in range(j, len(chosen)):
-            if powers[i]:
-                total += (
-                    powers[i] * entry(covariance, chosen[i], chosen[j]) * moments[lower - place]
-                )
-            place *= 3
-        powers[j] += 1
-        moments[code] = total
-    return float(moments[-1])
-
-
 @kernel
 def _strength(mean: Floats, covariance: Floats, term: Indices) -> float:
     """Return the term's squared t statistic."""
@@ -151,13 +127,13 @@ def gather_strong(terms: Indices, mean: Floats, covariance: Floats) -> Indices:
 @allocating
 def _window(mean: Floats, covariance: Floats, centre: int, others: Indices) -> Indices:
     """Return `centre`, then those of the single-column terms `others` most tied to it."""
-    window, coupling = np.empty(_WINDOW, dtype=np.int64), np.empty(len(others))
+    window, coupling = np.empty(WINDOW, dtype=np.int64), np.empty(len(others))
     for k in range(len(others)):
         i = others[k, 0]
         explained = entry(covariance, i, centre) ** 2 / covariance[centre, centre]
         coupling[k] = explained / (mean[i] ** 2 + covariance[i, i])
     window[0], size = centre, 1
-    while size < min(_WINDOW, len(others) + 1):
+    while size < min(WINDOW, len(others) + 1):
         closest = 0
         for k in range(len(others)):
             closest = k if coupling[k] > coupling[closest] else closest
@@ -212,19 +188,18 @@ def log_mean_of_factors(fit: Fit, mean: Floats, careful: bool) -> float:
     """
     terms, mean, covariance = fit.factors.copy(), mean.copy(), fit.covariance.copy()
     total, work = 0.0, np.empty((len(mean), len(mean)))
+    before, after = new_windows(), new_windows()
     for k in range(len(terms)):
         _put_strongest_first(terms[k:], mean, covariance)
         start, stop = terms[k, 0], terms[k, 1]
         weak = careful and stop == start + 1 and _strength(mean, covariance, terms[k]) < _WEAK
         window = _window(mean, covariance, start, terms[k + 1 :] if weak else terms[:0])
         if len(window) > 2:
-            total += math.log(
-                mean_of_squares(mean, covariance, window)
-                / mean_of_squares(mean, covariance, window[:1])
-            )
+            total += add_window(before, mean, covariance, window)
+            total -= math.log(mean[start] ** 2 + covariance[start, start])
         total += absorb_factor(
             mean, covariance, len(mean), (start, stop), fit.dispersion[start], work
         )
         if len(window) > 2:
-            total -= math.log(mean_of_squares(mean, covariance, window[1:]))
-    return total
+            total -= add_window(after, mean, covariance, window[1:])
+    return total + flush(before) - flush(after)

@@ -11,6 +11,7 @@ from pymc_heckbvs.search.targets import Approximation, approximate_scores
 MATTERS = 8.0
 _HOPELESS = 12.0
 _ADDITIVE = 2.5  # the largest error for one flip that is put down to that term
+_OVERRATED = 1.0
 _RIDGE = 0.01
 
 
@@ -53,15 +54,14 @@ def calibrated(scores: Scores, parts: list[Surrogate], typical: float) -> Surrog
     distances = np.array([(models ^ part.anchors).sum(axis=1) for part in parts])
     corrected = []
     for part, distance in zip(parts, distances, strict=True):
-        own = (distance <= np.maximum(distances.min(axis=0), 1)) & (exact > typical - 2 * _HOPELESS)
-        guesses = approximate_scores(Approximation.of(scores.space, part), models[own])
-        weights = np.exp(np.minimum(np.maximum(exact[own], guesses) - typical, 0))
-        # A large error means another mode of ρ, which does not carry over to other models.
-        errors = exact[own] - guesses
-        usual = np.abs(errors) < _ADDITIVE * np.sqrt(distance[own])
-        by_term, by_distance = _regress(
-            models[own][usual] ^ part.anchors, errors[usual], weights[usual]
-        )
+        guesses = approximate_scores(Approximation.of(scores.space, part), models)
+        errors, highest = exact - guesses, np.maximum(exact, guesses)
+        # A much higher exact score means another mode of ρ, which does not carry over to other
+        # models. A lower one is this part's fault, whichever anchor is nearest.
+        own = (distance <= np.maximum(distances.min(axis=0), 1)) | (errors < -_OVERRATED)
+        own &= (errors < _ADDITIVE * np.sqrt(distance)) & (highest > typical - 2 * _HOPELESS)
+        weights = np.exp(np.minimum(highest[own] - typical, 0))
+        by_term, by_distance = _regress(models[own] ^ part.anchors, errors[own], weights)
         corrected.append(part._replace(by_term=by_term[None], by_distance=by_distance[None]))
     return join(corrected)
 
