@@ -3,6 +3,8 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from pymc_heckbvs import host
+
 if TYPE_CHECKING:
     from pymc_heckbvs import datasets
     from pymc_heckbvs.checks.loo import compare
@@ -70,6 +72,7 @@ _MODULES = {
     "Submodel": "submodel",
     "bridge_sample": "checks.pymc_bridge",
     "compare": "checks.loo",
+    "datasets": "datasets",
     "g_prior": "distributions",
     "load": "storage.netcdf",
     "simulate": "simulation",
@@ -81,10 +84,14 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    if name == "datasets":
-        return importlib.import_module(f"{__name__}.datasets")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES.get(name, 'priors')}"), name)
+    with host.undisturbed():
+        module = importlib.import_module(f"{__name__}.{_MODULES.get(name, 'priors')}")
+    globals()[name] = module if name == "datasets" else getattr(module, name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:
     return list(__all__)
+
+
+host.give_pytensor_a_folder()

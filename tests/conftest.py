@@ -3,6 +3,7 @@ import os
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
@@ -12,6 +13,10 @@ import pymc_heckbvs as hb
 ROOT = Path(__file__).parents[1]
 REFERENCE = ROOT / "tests" / "reference"
 OUTSIDE_DATA = Path(os.environ.get("HECKBVS_DATA", ROOT.parent / "shared" / "data"))
+
+REGIONS = hb.simulate(n=300, p=6, random_seed=1).assign(
+    region=lambda d: np.array(["north", "south", "west"])[np.digitize(d["x6"], [-0.5, 0.5])]
+)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -34,6 +39,10 @@ def build(data, outcome, selection, y="y", s="s", **options):
         data,
         **options,
     )
+
+
+def score(data, outcome="y ~ x4 + region * x5", selection="s ~ x3 + x5 + region", **options):
+    return hb.HeckmanBVS(outcome, selection, data, **options).full_model.log_marginal()
 
 
 def reference_model(case):

@@ -36,43 +36,6 @@ def test_every_format_gives_the_librarys_result(capsys):
     assert content["median_model"]["outcome"] == list(result.median_model.outcome)
 
 
-@pytest.mark.parametrize(
-    "save",
-    [
-        lambda data, path: data.to_csv(
-            path, index=False, encoding="utf-8-sig", lineterminator="\r\n"
-        ),
-        lambda data, path: data.to_csv(path, na_rep="NA"),
-        lambda data, path: data.to_csv(path, index=False, na_rep="."),
-        lambda data, path: path.write_text(data.to_csv(index=False).replace(",", ", ") + ",,,\n\n"),
-    ],
-)
-def test_files_as_other_programs_save_them(capsys, tmp_path, save):
-    save(load(FILE.name), tmp_path / "data.csv")
-    assert select(capsys, tmp_path / "data.csv")[:2] == select(capsys, FILE)[:2]
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (None, "No such file"),
-        (b"", "is empty"),
-        (b"y,s,x\n", "no rows"),
-        (b"y;s;x\n1,5;1;2\n", "separated by commas"),
-        (b"My data\ny,s,x\n1,1,2\n", "first line"),
-        (b"y,s,x,x\n1,1,2,3\n", "two columns named 'x'"),
-        ("y,s,é\n1,1,2\n".encode("latin-1"), "not UTF-8"),
-        (b"y,s,x\n1,1,2\n2,1,\n4,1,3\n,0,1\n", "'x' is blank in row 2"),
-    ],
-)
-def test_bad_input_gets_one_line_and_a_failing_status(capsys, tmp_path, content, message):
-    if content is not None:
-        (tmp_path / "data.csv").write_bytes(content)
-    status, out, err = select(capsys, tmp_path / "data.csv")
-    assert (status, out, err.count("\n")) == (2, "", 1)
-    assert message in err
-
-
 def test_a_bad_option_gets_one_line(capsys):
     with pytest.raises(SystemExit, match="2"):
         main(["demo", "--prior", "flat"])

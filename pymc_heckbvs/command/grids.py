@@ -41,16 +41,17 @@ def read_text(source: Source, options: Namespace, separator: str) -> pd.DataFram
 
 
 def read_excel(source: Source, options: Namespace) -> pd.DataFrame:
-    with pd.ExcelFile(source(), engine="calamine") as book:
+    # The reader's warnings are about how pandas calls it, not about the file.
+    with warnings.catch_warnings(action="ignore"), pd.ExcelFile(source(), "calamine") as book:
         sheets, wanted = book.sheet_names, options.sheet
         if wanted is None and len(sheets) > 1:
-            filled = [name for name in sheets if book.parse(name, header=None, nrows=20).size]
+            filled = [name for name in sheets if pd.read_excel(book, name, header=None, nrows=20).size]
             if len(filled) > 1:
                 raise InputError(f"it has the sheets {listed(filled)}. Choose one with --sheet.")
             sheets = filled or sheets
         if wanted not in (None, *sheets):
             raise InputError(f"it has no sheet {wanted!r}, only {listed(sheets)}.")
-        return _read_grid(partial(book.parse, wanted or sheets[0]), options)
+        return _read_grid(partial(pd.read_excel, book, wanted or sheets[0]), options)
 
 
 def _read_grid(

@@ -6,6 +6,7 @@ Every use of a Numba option or class that is not public is in this file.
 import contextlib
 import functools
 import hashlib
+import pickle
 import sys
 from collections.abc import Callable
 from importlib import metadata
@@ -13,7 +14,9 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserWideCacheLocator
+
+from pymc_heckbvs.host import spare_folder
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"contract"}}
 _INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True}
@@ -91,7 +94,14 @@ def _announce_compilation() -> None:
     )
 
 
+class _SpareLocator(UserWideCacheLocator):
+    def get_cache_path(self) -> str:
+        return str(spare_folder() / "kernels")
+
+
 class _FingerprintedFiles(CompileResultCacheImpl):
+    _locator_classes = (*CompileResultCacheImpl._locator_classes, _SpareLocator)
+
     # Numba watches one source file; the code also depends on its callees and on the graphs.
     def get_filename_base(self, fullname: str, abiflags: str) -> str:
         return str(super().get_filename_base(f"{fullname}-{fingerprint()}", abiflags))
@@ -101,7 +111,16 @@ class _PackageCache(FunctionCache):
     _impl_class = _FingerprintedFiles
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        compiled = super().load_overload(sig, target_context)
+        try:
+            compiled = super().load_overload(sig, target_context)
+        except (EOFError, OSError, pickle.UnpicklingError):  # as a power cut leaves it
+            compiled = None
+            with contextlib.suppress(OSError):
+                self.flush()
         if compiled is None:
             _announce_compilation()
         return compiled
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk only means compiling again next time
+            super().save_overload(sig, data)

@@ -167,10 +167,11 @@ def no_such_column(name: str, columns: Iterable[str]) -> InputError:
 
 def _unreadable(formula: str, error: Exception) -> InputError:
     cause = first_line(error)
-    advice = " Put + between terms, and a name with spaces inside backticks."
-    return InputError(
-        f"Cannot read the formula {formula!r}: {cause}{advice * ('Missing operator' in cause)}"
-    )
+    if "Missing operator" in cause:
+        cause += " Put + between terms, and a name with spaces inside backticks."
+    elif "Unknown operator" in cause:
+        cause += " Put a calculation inside I(), and a name with symbols inside backticks."
+    return InputError(f"Cannot read the formula {formula!r}: {cause}")
 
 
 def first_line(error: Exception) -> str:

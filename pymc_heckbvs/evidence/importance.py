@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.evidence.integrated import WIDE
 from pymc_heckbvs.evidence.pointwise import PointwisePosterior
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.proposal import Proposal
@@ -72,6 +73,8 @@ class _SliceSampler:
 
 
 def correct(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> Correction:
+    if len(problem.prior.columns_of(model)) > WIDE:  # too many dimensions to sample
+        return Correction(0.0, math.inf)
     rng = np.random.default_rng(0)
     pieces = slices(
         problem, model, posterior, np.flatnonzero(problem.prior.term < 0), with_skewness=True

@@ -22,6 +22,9 @@ _MAX_REFINEMENTS = 20
 # The skewness correction from which what it leaves out can reach 0.05. That is sooner with
 # MOM factors, whose own skewness combines with the rows'.
 _DOUBTFUL, _DOUBTFUL_WITH_FACTORS = 0.3, 0.05
+# The correction costs the cube of the columns, so a wide model's is found once for each mode.
+# It is then a sum of many small parts, and can be trusted much further.
+WIDE, _DOUBTFUL_IF_WIDE = 120, 3.0
 _DOUBTFUL_INTERPLAY = 0.15  # likewise, for the pairs of a row and a factor
 _DOUBTFUL_ENTANGLEMENT = 0.9
 
@@ -43,7 +46,7 @@ def _node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -
     size = abs(skewness.among_rows) + abs(skewness.with_factors)
     ease = min(0.03 / size, 20.0) if size < 0.03 else 1.0
     node = matched_node(problem, fit, z, _TOLERANCE * min(slack * ease, 40.0))
-    if not size < 0.005 * slack:
+    if math.isnan(size) or (size >= 0.005 * slack and len(fit.point) <= WIDE):
         skewness = skewness_correction(problem, fit, z, zero_lanes(3, problem.columns.shape[1]))
     log_density = node.log_density + skewness.among_rows + skewness.with_factors
     return Node(
@@ -74,7 +77,8 @@ def _refine(problem: Problem, fit: Fit, nodes: list[Node], best: float) -> bool:
         if not error > _INTERPOLATION_ERROR:
             break
         middle = 0.5 * (nodes[i].z + nodes[i + 1].z)
-        nodes.insert(i + 1, _fresh_node(problem, fit, nodes[i], middle))
+        higher = nodes[i] if nodes[i].log_density > nodes[i + 1].log_density else nodes[i + 1]
+        nodes.insert(i + 1, _fresh_node(problem, fit, higher, middle))
     return error < 10 * _INTERPOLATION_ERROR
 
 
@@ -125,6 +129,7 @@ def _add_all_masses(
     covered, total, doubtful = [(0.0, 0.0)][:0], 0.0, 0.0
     peaks, best = _peaks(coarse), -math.inf
     limit = _DOUBTFUL_WITH_FACTORS if len(fit.factors) else _DOUBTFUL
+    limit = _DOUBTFUL_IF_WIDE if len(fit.point) > WIDE else limit
     for peak in peaks:
         low, high = -MAX_Z, MAX_Z
         for start, stop in covered:
@@ -136,9 +141,13 @@ def _add_all_masses(
         nodes = [_fresh_node(problem, fit, peak, peak.z)]
         best = max(best, nodes[0].log_density)
         twin = with_own_sites(fit)
-        best = _walk(problem, fit, nodes, low, best)
+        # Uphill first, so that changing the outcome's sign mirrors every step.
+        first, second = (high, low) if peak.slope > 0.0 else (low, high)
+        best = _walk(problem, fit, nodes, first, best)
         nodes.reverse()
-        best = _walk(problem, twin, nodes, high, best)
+        best = _walk(problem, twin, nodes, second, best)
+        if peak.slope > 0.0:
+            nodes.reverse()
         failed = math.isnan(nodes[0].log_density + nodes[-1].log_density)
         if failed or not _refine(problem, fit, nodes, best):
             masses.append((peak.z, math.nan))

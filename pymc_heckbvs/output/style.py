@@ -1,5 +1,6 @@
 """What the figures share."""
 
+import threading
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,9 +20,10 @@ _LONGEST_LABEL = 36
 def panels(
     rows: int, columns: int, width: float, height: float, **options: Any
 ) -> tuple[Figure, Any]:
-    figure, axes = plt.subplots(
-        rows, columns, figsize=(width, height), layout="constrained", squeeze=False, **options
-    )
+    # pyplot shows a figure in a notebook or a window, but is safe in the main thread alone.
+    make = plt.figure if threading.current_thread() is threading.main_thread() else Figure
+    figure = make(figsize=(width, height), layout="constrained")
+    axes = figure.subplots(rows, columns, squeeze=False, **options)
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
     return figure, axes.ravel()

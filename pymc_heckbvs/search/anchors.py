@@ -9,11 +9,14 @@ from pymc_heckbvs.evidence.surrogate import Surrogate
 from pymc_heckbvs.search.calibration import MATTERS, calibrated, levelled, probe, underrated
 from pymc_heckbvs.search.gibbs import Chain
 from pymc_heckbvs.search.moves import basic_moves
+from pymc_heckbvs.search.reweighting import Estimate
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.targets import Approximation, approximate_scores
 
 _LARGEST_START = 20
 _MOST_ANCHORS = 8
+_FAR = 12  # terms in which a usual draw differs from the nearest anchor
+_DRAWS_PER_TERM = 3  # to calibrate on
 _NEAR_ENOUGH = 2.0  # fall in log posterior within which an anchor stands for a peak
 
 
@@ -45,6 +48,7 @@ class Anchors:
         ]
         self.scores, self.parts = scores, _distinct(scores, peaks)
         self.typical = float(heights.max(initial=-math.inf)) - 4  # a low score among the draws
+        self.spreadings = 0  # how often the surrogate was fitted to a diffuse posterior
         for part in self.parts:
             probe(scores, part)
 
@@ -57,12 +61,35 @@ class Anchors:
             probe(self.scores, self.parts[-1])
         return part is not None
 
+    def mend(self, poor: Estimate) -> None:
+        """Change the anchors after chains on their surrogate drew badly weighted models."""
+        visits, count = poor.visits, _DRAWS_PER_TERM * len(self.scores.space.free)
+        draws = visits.of_draw.ravel()
+        self.typical = float(np.quantile(visits.scores[draws], 0.05))
+        drawn = visits.models[draws[np.linspace(0, len(draws) - 1, count).astype(int)]]
+        distances = np.min([(drawn ^ part.anchors).sum(axis=1) for part in self.parts], axis=0)
+        if self.spreadings or np.median(distances) >= _FAR:
+            self._spread_over(drawn)
+        else:
+            self.add(poor.worst_model)
+
+    def _spread_over(self, drawn: Mask) -> None:
+        """The peaks of a diffuse posterior hardly matter. One large anchor serves it best."""
+        exact = self.scores.of(drawn, "Checking the approximation")
+        if not np.isfinite(exact).any():
+            return
+        self.typical = float(np.quantile(exact[np.isfinite(exact)], 0.05))
+        drawn, self.spreadings = drawn[exact >= self.typical], self.spreadings + 1
+        if self.spreadings == 1:
+            self.parts = []
+            self.add(drawn[np.argsort(drawn.sum(axis=1), kind="stable")[2 * len(drawn) // 3]])
+
     def surrogate(self) -> Surrogate:
         """Return the calibrated surrogate, anchored also at any probable model that it hid."""
         while True:
             surrogate = calibrated(self.scores, self.parts, self.typical)
             hidden = underrated(self.scores, surrogate)
-            if hidden is None or not self.add(hidden):
+            if hidden is None or self.spreadings or not self.add(hidden):
                 return surrogate
 
 

@@ -15,7 +15,7 @@ from pymc_heckbvs.search.convergence import split_rhat
 from pymc_heckbvs.search.corrections import ALWAYS_CORRECTED, CorrectionSample
 from pymc_heckbvs.search.gibbs import Chain, Draws, Moves
 from pymc_heckbvs.search.model_sample import ModelSample
-from pymc_heckbvs.search.moves import informed_moves
+from pymc_heckbvs.search.moves import basic_moves, informed_moves
 from pymc_heckbvs.search.posterior import Findings, Trace
 from pymc_heckbvs.search.reweighting import Estimate, Visits, reweighted
 from pymc_heckbvs.search.scores import Scores
@@ -26,6 +26,7 @@ MAX_RHAT = 1.05
 # What each attempt asks of the weights. The next one gets another anchor.
 _EFFICIENCY_ASKED = (0.7, 0.6, 0.4, 0.2, 0.05)
 _CLIMBS = 4
+_TRIAL_SWEEPS, _LARGE_MODEL = 40, 25
 _ALWAYS_SCORED = 32  # of the most probable models
 _PILOT_SIZE = 8.0  # enough to check the weights while the chains are still short
 _LEAST_SIZE = 48.0
@@ -77,13 +78,20 @@ class Sampler:
         for least_efficiency in _EFFICIENCY_ASKED if anchors.parts else ():
             surrogate = anchors.surrogate()
             target = Approximation.of(space, surrogate, slots=2**18)
-            moves = informed_moves(target, anchors.summits + list(surrogate.anchors))
+            peaks = anchors.summits + list(surrogate.anchors)
+            moves = basic_moves(target, []) if anchors.spreadings else informed_moves(target, peaks)
             self._start([target.for_another_thread() for _ in range(self.n_chains)], moves, starts)
-            poor = self._sample(goal, self._least_sweeps, least_efficiency)
+            # Large models make sweeps slow, so look at the weights early, and settle for less.
+            self._advance_to(min(_TRIAL_SWEEPS, goal.max_sweeps))
+            is_slow = self._kept_draws().models.sum(axis=2).mean() > _LARGE_MODEL
+            poor = self._sample(
+                goal,
+                _TRIAL_SWEEPS if is_slow else self._least_sweeps,
+                least_efficiency if anchors.spreadings < 2 else _EFFICIENCY_ASKED[-1],
+            )
             if poor is None:
                 return
-            anchors.typical = float(np.quantile(poor.visits.scores[poor.visits.of_draw], 0.05))
-            anchors.add(poor.worst_model)
+            anchors.mend(poor)
         self._start([scores] * self.n_chains, moves, starts)
         self._sample(goal, 2 * FEWEST_SWEEPS, 0.0)
 
@@ -120,6 +128,7 @@ class Sampler:
     def _sample(self, goal: Goal, sweeps: int, least_efficiency: float) -> Estimate | None:
         """Draw and score until precise enough. If the weights are poor, return the estimate."""
         scores, allowed = self.scores, goal.tolerance**2
+        for_chains = _CHAINS_SHARE * allowed
         score = partial(scores.of, description="Scoring drawn models")
         sample = ModelSample(scores.has, score, self.rng, _ALWAYS_SCORED, _PILOT_SIZE)
         corrections: CorrectionSample | None = None
@@ -138,7 +147,6 @@ class Sampler:
                     return None
                 if estimate.efficiency < least_efficiency and not corrections:
                     return estimate
-                for_chains = allowed * (0.5 if corrections else _CHAINS_SHARE)
                 long_enough = settled and estimate.chain_variance.max() <= for_chains
                 if not (long_enough or sweeps >= goal.max_sweeps):
                     break
@@ -149,7 +157,7 @@ class Sampler:
                     if corrections or not scores.evidence.doubtful:
                         return None
                     corrections = CorrectionSample(scores, self.rng)
-                elif corrections and estimate.correction_variance[worst] > 0.7 * left[worst]:
+                elif corrections and estimate.correction_variance[worst] > 0.5 * left[worst]:
                     corrections.grow()
                 else:
                     sample.grow(_LEAST_SIZE)
