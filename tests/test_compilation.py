@@ -1,7 +1,10 @@
+import os
 import shutil
+import signal
 import subprocess
 import sys
 
+import pytest
 from conftest import ROOT, build, xs
 
 import pymc_heckbvs as hb
@@ -27,28 +30,69 @@ def test_one_compilation_serves_all_data_priors_and_models(data):
     assert [len(function.signatures) for function in compiled] == [1] * len(compiled)
 
 
-def test_cached_code_is_not_used_after_a_graph_changes(tmp_path):
-    package = shutil.copytree(
-        ROOT / "pymc_heckbvs",
-        tmp_path / "pymc_heckbvs",
-        ignore=shutil.ignore_patterns("__pycache__"),
-    )
-    (tmp_path / "probe.py").write_text(
-        "from pymc_heckbvs.compiled.derivatives import with_derivatives\n"
-        "from pymc_heckbvs.compiled.jit import entry_point\n"
-        "jacobian = with_derivatives('families.normal.jacobian', variables=1)\n"
-        "@entry_point\n"
-        "def slope(tau): return jacobian(tau, 6.0)[1][0]\n"
+PROBE = """
+import os, signal, sys
+from pymc_heckbvs.compiled.derivatives import with_derivatives
+from pymc_heckbvs.compiled.jit import entry_point
+jacobian = with_derivatives("families.normal.jacobian", variables=1)
+@entry_point
+def slope(tau): return jacobian(tau, 6.0)[1][0]
+if "die" in sys.argv:  # with the index written, and the code not yet in its place
+    def replace(draft, name, replace=os.replace):
+        os.kill(os.getpid(), signal.SIGKILL) if ".nbc" in str(name) else replace(draft, name)
+    os.replace = replace
+"""
+COMPILED, CACHED = (3.0, True), (3.0, False)
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Start a process that compiles one small function, in a copy of the package."""
+    ignored = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(ROOT / "pymc_heckbvs", tmp_path / "pymc_heckbvs", ignore=ignored)
+    (tmp_path / "probe.py").write_text(PROBE)
+    return lambda *arguments, **variables: subprocess.Popen(
+        [sys.executable, "-c", "import probe; print(probe.slope(2.0))", *arguments],
+        cwd=tmp_path,
+        env={"PATH": os.environ["PATH"], "HOME": str(tmp_path)} | variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
     )
 
-    def run():
-        command = [sys.executable, "-c", "import probe; print(probe.slope(2.0))"]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
-        return float(done.stdout), "compiling" in done.stderr
 
-    assert [run(), run()] == [(3.0, True), (3.0, False)]
-    graph = package / "families" / "normal.py"
+def outcome(process):
+    out, err = process.communicate()
+    assert process.returncode == 0, err
+    return float(out), "compiling" in err
+
+
+def test_cached_code_is_not_used_after_a_graph_changes(start, tmp_path):
+    assert [outcome(start()), outcome(start())] == [COMPILED, CACHED]
+    graph = tmp_path / "pymc_heckbvs" / "families" / "normal.py"
     graph.write_text(
         graph.read_text().replace("n_selected * pt.log(tau)", "2 * n_selected * pt.log(tau)")
     )
-    assert run() == (6.0, True)
+    assert outcome(start()) == (6.0, True)
+
+
+def test_two_processes_compile_at_once(start):
+    assert [outcome(process)[0] for process in [start(), start()]] == [3.0, 3.0]
+    assert outcome(start()) == CACHED
+
+
+def test_a_kill_or_a_truncated_cache_costs_one_more_compilation(start, tmp_path):
+    doomed = start("die")
+    doomed.communicate()
+    assert doomed.returncode == -signal.SIGKILL
+    assert outcome(start()) == COMPILED
+    for path in (tmp_path / "__pycache__").glob("*.nb[ci]"):
+        path.write_bytes(path.read_bytes()[:20])
+    assert [outcome(start()), outcome(start())] == [COMPILED, CACHED]
+
+
+def test_a_read_only_install_and_home_still_get_a_cache(start, tmp_path):
+    (tmp_path / "__pycache__").touch()  # files in the folders' places stop even root
+    (tmp_path / "spare").mkdir()
+    places = {"HOME": str(tmp_path / "probe.py" / "home"), "TMPDIR": str(tmp_path / "spare")}
+    assert [outcome(start(**places)), outcome(start(**places))] == [COMPILED, CACHED]

@@ -11,7 +11,7 @@ from validation.importance_sampling import Posterior
 type Design = Callable[[int], pd.DataFrame]
 
 
-def _simulated(
+def simulated(
     change: Callable[[pd.DataFrame, np.random.Generator], dict] | None = None, **options
 ) -> Design:
     def design(seed: int) -> pd.DataFrame:
@@ -23,20 +23,20 @@ def _simulated(
 
 
 DESIGNS: dict[str, Design] = {
-    "rho = 0": _simulated(rho=0),
-    "rho = 0.5": _simulated(),
-    "rho = 0.99": _simulated(rho=0.99),
-    "rho = -0.999": _simulated(rho=-0.999),
-    "negative effects": _simulated(
+    "rho = 0": simulated(rho=0),
+    "rho = 0.5": simulated(),
+    "rho = 0.99": simulated(rho=0.99),
+    "rho = -0.999": simulated(rho=-0.999),
+    "negative effects": simulated(
         beta=[-0.25, 0.5, -0.5, 0, -1], alpha=[-0.4, -0.7, 0.7, 0, -1], rho=-0.5
     ),
-    "contaminated": _simulated(scenario=2),
-    "Cauchy": _simulated(lambda data, rng: {"y": data["y"] + rng.standard_cauchy(len(data))}),
-    "log-normal": _simulated(lambda data, rng: {"y": np.exp(data["y"] / 2)}),
-    "extreme skew": _simulated(lambda data, rng: {"y": np.exp(data["y"])}),
-    "separation": _simulated(lambda data, rng: {"x5": data["s"] * (rng.random(len(data)) < 0.06)}),
-    "rare dummy": _simulated(lambda data, rng: {"x5": data["s"] * (data["s"].cumsum() <= 2)}),
-    "n = 30": _simulated(n=30),
+    "contaminated": simulated(scenario=2),
+    "Cauchy": simulated(lambda data, rng: {"y": data["y"] + rng.standard_cauchy(len(data))}),
+    "log-normal": simulated(lambda data, rng: {"y": np.exp(data["y"] / 2)}),
+    "extreme skew": simulated(lambda data, rng: {"y": np.exp(data["y"])}),
+    "separation": simulated(lambda data, rng: {"x5": data["s"] * (rng.random(len(data)) < 0.06)}),
+    "rare dummy": simulated(lambda data, rng: {"x5": data["s"] * (data["s"].cumsum() <= 2)}),
+    "n = 30": simulated(n=30),
 }
 
 

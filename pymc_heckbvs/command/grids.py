@@ -45,7 +45,9 @@ def read_excel(source: Source, options: Namespace) -> pd.DataFrame:
     with warnings.catch_warnings(action="ignore"), pd.ExcelFile(source(), "calamine") as book:
         sheets, wanted = book.sheet_names, options.sheet
         if wanted is None and len(sheets) > 1:
-            filled = [name for name in sheets if pd.read_excel(book, name, header=None, nrows=20).size]
+            filled = [
+                name for name in sheets if pd.read_excel(book, name, header=None, nrows=20).size
+            ]
             if len(filled) > 1:
                 raise InputError(f"it has the sheets {listed(filled)}. Choose one with --sheet.")
             sheets = filled or sheets

@@ -1,0 +1,96 @@
+"""Whole analyses of awkward data: `python -m validation.hard_data [SEEDS [CASE ...]]`.
+
+Each is searched under both priors, estimated, and has its best models audited.
+"""
+
+import sys
+import time
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+import pymc_heckbvs as hb
+from validation.hard_cases import DESIGNS, Design, simulated
+
+
+def _with_share(share: float, n: int = 1000, levels: int = 0) -> Design:
+    """The given share is selected, and a factor with these `levels` shifts both equations."""
+
+    def design(seed: int) -> pd.DataFrame:
+        rng = np.random.default_rng(seed)
+        x = pd.DataFrame(rng.normal(size=(n, 10)), columns=[f"x{j}" for j in range(1, 11)])
+        errors = rng.multivariate_normal([0, 0], [[1, 0.5], [0.5, 1]], n)
+        if levels:
+            group = rng.integers(levels, size=n)
+            errors += rng.normal(0, 0.5, (levels, 2))[group]
+            x["group"] = [f"g{k}" for k in group]
+        index = x[["x1", "x2", "x3"]] @ [0.5, 0.7, 1] + errors[:, 1]
+        s = index > index.quantile(1 - share)
+        return x.assign(y=(x[["x2", "x3", "x4"]] @ [0.5, 0.7, 1] + errors[:, 0]).where(s), s=s)
+
+    return design
+
+
+def _outcome(change: Callable[[pd.DataFrame], pd.Series]) -> Design:
+    return simulated(lambda data, rng: {"y": change(data).where(data["s"] == 1)}, n=500)
+
+
+CASES: dict[str, Design] = {
+    "30 rows": DESIGNS["n = 30"],
+    "2% selected": _with_share(0.02),
+    "98% selected": _with_share(0.98),
+    "a copy of the indicator": simulated(lambda data, rng: {"x10": data["s"]}, n=500),
+    "separation at a threshold": simulated(
+        lambda data, rng: {"x10": (2 * data["s"] - 1) * data["x10"].abs()}, n=500
+    ),
+    "an outlier of 100": _outcome(lambda d: d["y"].mask(d.index == d["s"].idxmax(), 100)),
+    "an outlier of 1e9": _outcome(lambda d: d["y"].mask(d.index == d["s"].idxmax(), 1e9)),
+    "Cauchy errors": DESIGNS["Cauchy"],
+    "a few tied values": _outcome(lambda d: (d["y"] / 3).round()),
+    "90% tied": _outcome(lambda d: d["y"].clip(lower=d["y"].quantile(0.9))),
+    "no noise": _outcome(lambda d: d["x1"] + 2 * d["x2"]),
+    "rounding as the only noise": _outcome(lambda d: (d["x1"] + 2 * d["x2"]).round(3)),
+    "rho = 0.999": simulated(n=500, rho=0.999),
+    "rho = -0.999": simulated(n=500, rho=-0.999),
+    "a dummy with two ones": DESIGNS["rare dummy"],
+    "200 levels": _with_share(0.6, n=4000, levels=200),
+    "30 rows, 80 terms": simulated(n=30, p=40),
+}
+
+
+def analyse(data: pd.DataFrame, prior: str) -> dict[str, object]:
+    began = time.perf_counter()
+    try:
+        result = hb.HeckmanBVS("y ~ .", "s ~ .", data, prior=prior).search(
+            random_seed=1, progressbar=False
+        )
+    except hb.InputError as error:
+        return {"status": f"refused: {error}"}
+    searched = time.perf_counter()
+    is_finite = bool(np.isfinite(result.coefficients()).all(axis=None))
+    estimated = time.perf_counter()
+    audit = result.audit(2, progressbar=False)
+    return {
+        "search s": round(searched - began, 1),
+        "estimates s": round(estimated - searched, 1),
+        "audit s": round(time.perf_counter() - estimated, 1),
+        "status": result.diagnostics.status + "".join(f"; {w[:40]}" for w in result.warnings),
+        "finite": is_finite,
+        "audit": audit.status,
+        "error": round(float((audit.table["search"] - audit.table["bridge"]).abs().max()), 3),
+    }
+
+
+def main(seeds: int = 3, *cases: str) -> None:
+    warnings.simplefilter("ignore", hb.SearchWarning)
+    analyse(CASES["a dummy with two ones"](0), "mom")  # compiles
+    for name in cases or CASES:
+        for prior in ("mom", "g"):
+            for seed in range(int(seeds)):
+                print(name, prior, seed, analyse(CASES[name](seed), prior), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
