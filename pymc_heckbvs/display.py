@@ -30,7 +30,7 @@ class Summary:
             [textwrap.fill(f"WARNING: {warning}", _WIDTH) for warning in self.warnings],
             labelled(self.facts),
             *map(text_table, self.tables),
-            [textwrap.fill(note, _WIDTH) for note in self.notes],
+            *([textwrap.fill(note, _WIDTH)] for note in self.notes),
         ]
         return "\n\n".join("\n".join(block) for block in blocks if block)
 

@@ -113,19 +113,20 @@ def few_blanks_and(code):
 USUAL = "y ~ x1 | s ~ x2"
 FAULTS = [
     (USUAL, with_cell("x1", np.nan), "outcome covariate 'x1' is blank in row 2.*299 complete"),
-    (USUAL, lambda d: d.assign(x2=d["x2"].where(SEEN)), r"'x2' is blank in \d+ rows"),
+    (USUAL, lambda d: d.assign(x2=d["x2"].where(SEEN)), "Every unselected row is blank in 'x2'"),
     ("y ~ region | s ~ x2", with_cell("region", ""), "'region' is blank in row 2"),
     (USUAL, lambda d: d.assign(y=d["y"].mask(d.index < 9)), r"outcome 'y' is blank in \d rows"),
     (USUAL, with_cell("s", np.nan), "indicator 's' is blank in row 2"),
     ("y ~ x1 | I(s > 0) ~ x2", with_cell("s", np.nan), "indicator 's' is blank in row 2"),
     (USUAL, with_cell("x2", np.inf), "'x2' is infinite or undefined in row 2"),
-    (USUAL, with_cell("y", -np.inf), "'y' is infinite or undefined in selected row 2"),
+    (USUAL, with_cell("y", -np.inf), "'y' is infinite or undefined in row 2, where y = -inf"),
     (USUAL, with_cell("x2", "n.a."), "'n.a.' in row 2, which is not a number"),
     ("y ~ x1 | s ~ np.exp(x2)", with_cell("x2", "?"), r"'\?' in row 2, which is not a number"),
     (USUAL, lambda d: d.assign(x2=d["x2"].round(1).astype(str).where(d.index < 50, "NA")), "'NA'"),
     (USUAL, lambda d: d.assign(x2=d["x2"].map("{:.2f} €".format)), "€' in .*not a number"),
     (USUAL, lambda d: d.astype({"x2": str}), r"numbers stored as text.*C\(x2\)"),
     ("y ~ region | s ~ x2", with_cell("region", "."), "usually marks a blank"),
+    ("y ~ region | s ~ x2", with_cell("region", "North "), "both 'North ' and 'north'"),
     (USUAL, with_cell("y", "high"), "'high' in row 2, which is not a number"),
     ("y ~ x1 | ~ x2", lambda d: d.assign(y=d["y"].astype(object).fillna(".")), "holds '.'"),
     (

@@ -53,7 +53,7 @@ def test_the_units_and_origin_of_any_column(prior, column, log_unit, origin, fli
 
 
 @given(
-    st.lists(st.text("abc é<=.1", min_size=1).map("z".__add__), min_size=3, max_size=3, unique=True)
+    st.lists(st.text("abcé<=1", min_size=1).map("z".__add__), min_size=3, max_size=3, unique=True)
 )
 def test_a_factors_labels_and_so_its_reference(prior, labels):
     relabelled = BASE["region"].map(dict(zip(["north", "south", "west"], labels, strict=True)))

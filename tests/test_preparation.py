@@ -61,9 +61,9 @@ def test_after_dropping_errors_still_count_the_users_rows(holed):
     with pytest.raises(hb.InputError, match="'x3' is infinite or undefined in row 100"):
         search(holed.assign(x3=holed["x3"].mask(holed.index == "p99", np.inf)), missing="drop")
     with pytest.raises(hb.InputError, match="Every complete row is selected"):
-        search(BASE.assign(x3=BASE["x3"].where(BASE["s"] == 1)), missing="drop")
-    with pytest.raises(hb.InputError, match="No row is complete: the selection covariate 'x3'"):
-        search(BASE.assign(x3=np.nan), missing="drop")
+        search(BASE.assign(s=BASE["s"].where(BASE["s"] == 1)), missing="drop")
+    with pytest.raises(hb.InputError, match="No row is complete: the selection indicator 's'"):
+        search(BASE.assign(s=np.nan), missing="drop")
 
 
 def test_the_report_says_what_was_done_to_the_data(holed, tmp_path):

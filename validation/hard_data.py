@@ -1,6 +1,7 @@
-"""Whole analyses of awkward data: `python -m validation.hard_data [SEEDS [CASE ...]]`.
+"""Whole analyses of awkward data: `python -m validation.hard_data [CASE ...]`.
 
-Each is searched under both priors, estimated, and has its best models audited.
+Each case gives the slower of two data sets' searches, and the error of the first one's best
+model against bridge sampling.
 """
 
 import sys
@@ -60,36 +61,31 @@ CASES: dict[str, Design] = {
 }
 
 
-def analyse(data: pd.DataFrame, prior: str) -> dict[str, object]:
+def search(data: pd.DataFrame, prior: str) -> tuple[hb.SearchResult, float]:
     began = time.perf_counter()
+    model = hb.HeckmanBVS("y ~ .", "s ~ .", data, prior=prior)
+    return model.search(random_seed=1, progressbar=False), time.perf_counter() - began
+
+
+def describe(design: Design, prior: str) -> str:
     try:
-        result = hb.HeckmanBVS("y ~ .", "s ~ .", data, prior=prior).search(
-            random_seed=1, progressbar=False
-        )
-    except hb.InputError as error:
-        return {"status": f"refused: {error}"}
-    searched = time.perf_counter()
-    is_finite = bool(np.isfinite(result.coefficients()).all(axis=None))
-    estimated = time.perf_counter()
-    audit = result.audit(2, progressbar=False)
-    return {
-        "search s": round(searched - began, 1),
-        "estimates s": round(estimated - searched, 1),
-        "audit s": round(time.perf_counter() - estimated, 1),
-        "status": result.diagnostics.status + "".join(f"; {w[:40]}" for w in result.warnings),
-        "finite": is_finite,
-        "audit": audit.status,
-        "error": round(float((audit.table["search"] - audit.table["bridge"]).abs().max()), 3),
-    }
+        results, times = zip(*(search(design(seed), prior) for seed in range(2)), strict=True)
+    except hb.InputError:
+        return "refused | "
+    converged = sum(result.converged for result in results)
+    assert np.isfinite(results[0].coefficients()).all(axis=None)
+    (audited,) = results[0].audit(1, progressbar=False).table.itertuples()
+    shortfall = f", {converged} converged" * (converged < len(results))
+    return f"{max(times):.1f} s{shortfall} | {abs(audited.search - audited.bridge):.3f}"
 
 
-def main(seeds: int = 3, *cases: str) -> None:
+def main(*cases: str) -> None:
     warnings.simplefilter("ignore", hb.SearchWarning)
-    analyse(CASES["a dummy with two ones"](0), "mom")  # compiles
+    search(CASES["30 rows"](0), "mom")  # compiles
+    print("| Data | Search, MOM | Error | Search, g | Error |\n|---|---|---|---|---|")
     for name in cases or CASES:
-        for prior in ("mom", "g"):
-            for seed in range(int(seeds)):
-                print(name, prior, seed, analyse(CASES[name](seed), prior), flush=True)
+        cells = (describe(CASES[name], prior) for prior in ("mom", "g"))
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ def program() -> NoReturn:
     """The command as a process of its own."""
     # Imports create long-lived objects, and collecting among them takes a fifth of a short run.
     gc.set_threshold(500_000)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     status = main()
     gc.freeze()
     sys.exit(status)

@@ -12,7 +12,7 @@ from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import formulas
 from pymc_heckbvs.design.coding import Coding
 from pymc_heckbvs.design.orthonormal import Columns, orthonormal
-from pymc_heckbvs.design.table import describe_rows, plain_columns
+from pymc_heckbvs.design.table import describe_cells, describe_rows, plain_columns
 from pymc_heckbvs.errors import InputError
 
 
@@ -61,11 +61,15 @@ def build_equation(
     for term in formula:  # formulaic puts margins before their interactions
         if term.degree == 0:
             continue
-        name = formulas.name_of(term)
+        name, variables = formulas.name_of(term), tuple(formulas.used_columns([term], names))
         values = np.array(raw[:, slices[term]].T, dtype=float, order="C")
         if not np.isfinite(values).all():
-            faulty = describe_rows(~np.isfinite(values).all(axis=0), rows)
-            raise InputError(f"The {equation} term {name!r} is infinite or undefined in {faulty}.")
+            faulty = ~np.isfinite(values).all(axis=0)
+            cells = describe_cells(part[list(variables)], faulty)
+            raise InputError(
+                f"The {equation} term {name!r} is infinite or undefined in "
+                f"{describe_rows(faulty, rows)}, where {cells}."
+            )
         subsets = (
             frozenset(s)
             for k in range(1, term.degree)
@@ -76,7 +80,6 @@ def build_equation(
         columns = orthonormal(
             Columns(values, own), [Columns(margin.values, margin.recipe) for margin in margins]
         )
-        variables = tuple(formulas.used_columns([term], names))
         built[frozenset(term.factors)] = Term(
             equation, name, tuple(margin.name for margin in margins), variables, *columns
         )

@@ -109,7 +109,9 @@ def build_design(
     selected, found = read_selection(table, indicator, response)
     found += find_blanks(table, response.columns, selected, "selected rows' outcome")
     found += find_blanks(table, x_columns, selected, "outcome covariate")
-    found += find_blanks(table, w_columns, np.ones_like(selected), "selection covariate")
+    in_selection = find_blanks(table, w_columns, np.ones_like(selected), "selection covariate")
+    blanks.require_seen_when_unselected(in_selection, selected)
+    found += in_selection
     if screen and indicator is None:
         screening.require_no_sentinel(table[response.columns])
     kept = complete_rows(found, len(table), missing)

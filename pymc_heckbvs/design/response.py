@@ -10,7 +10,13 @@ from pandas.api import types
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import formulas
 from pymc_heckbvs.design.blanks import Blanks, find_blanks
-from pymc_heckbvs.design.table import Column, describe_rows, level_text, plain_columns
+from pymc_heckbvs.design.table import (
+    Column,
+    describe_cells,
+    describe_rows,
+    level_text,
+    plain_columns,
+)
 from pymc_heckbvs.design.text import as_numbers, looks_numeric, not_numbers
 from pymc_heckbvs.errors import InputError, listed
 
@@ -122,9 +128,11 @@ def observed_outcomes(table: pd.DataFrame, outcome: Response, selected: Mask) ->
         raise not_numbers(table[text[0]].where(selected))
     values = outcome.evaluate(part)
     if types.is_numeric_dtype(values) and not np.isfinite(values).all():
-        rows = describe_rows(~np.isfinite(values).to_numpy(), selected)
+        faulty = ~np.isfinite(values).to_numpy()
         raise InputError(
-            f"The outcome {outcome.name!r} is infinite or undefined in selected {rows}."
+            f"The outcome {outcome.name!r} is infinite or undefined in "
+            f"{describe_rows(faulty, selected)}, where {describe_cells(part, faulty)}. Correct "
+            "such rows, or make the indicator count them as unselected."
         )
     others = values[values != values.iloc[0]]
     if len(others) == 0:

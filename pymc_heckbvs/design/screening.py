@@ -4,7 +4,8 @@ A saved result is rebuilt without these checks, so that a stricter one never loc
 """
 
 import re
-from collections.abc import Collection
+import unicodedata
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
@@ -50,8 +51,21 @@ def _screen_column(column: Column, rows: Mask, is_named: bool) -> None:
         return
     _require_no_numbers_as_text(column, rows)
     _require_repeated_levels(column, is_declared=column.dtype == "category")
-    if (column[rows] == ".").any():
-        raise not_numbers(column, ".", "which usually marks a blank", " Make it one, or rename it.")
+    if column.dtype != "category":
+        _require_distinct_labels(column, column[rows].unique())
+
+
+def _require_distinct_labels(column: Column, labels: Iterable[object]) -> None:
+    spellings: dict[str, object] = {}
+    for label in labels:
+        if label == ".":
+            raise not_numbers(column, ".", "which usually marks a blank", " Make it one.")
+        plain = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split()).rstrip(".")
+        if (other := spellings.setdefault(plain, label)) != label:
+            raise InputError(
+                f"The column {column.name!r} has both {other!a} and {label!a}. Spell them alike, "
+                f"or write C({formulas.quoted(str(column.name))}) if they are different levels."
+            )
 
 
 def _require_no_numbers_as_text(column: Column, rows: Mask) -> None:

@@ -89,6 +89,13 @@ def describe_rows(faulty: Mask, rows: Mask | None = None) -> str:
     return f"row {position}" if count == 1 else f"{count:,} rows (the first is row {position})"
 
 
+def describe_cells(part: pd.DataFrame, faulty: Mask) -> str:
+    """Quote the first faulty row."""
+    return " and ".join(
+        f"{name} = {level_text(x.iloc[faulty.argmax()])}" for name, x in part.items()
+    )
+
+
 def require_complete(column: Column, rows: Mask, role: str) -> None:
     blank = column.isna().to_numpy()
     if blank.any():
