@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from pymc_heckbvs.storage.netcdf import load
     from pymc_heckbvs.submodel import Submodel
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "MOM",
     "BetaBinomial",

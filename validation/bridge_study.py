@@ -122,8 +122,7 @@ def searches() -> None:
         "| Data | Prior | Probability audited | Integrated | Single mode | Largest move | Verdict |"
     )
     print("|---|---|---|---|---|---|---|")
-    designs = [name for name in DESIGNS if name != "Cauchy"]  # its search takes too long
-    cases = itertools.product(["RAND", "Mroz", "RAND, unlogged", *designs], ["mom"])
+    cases = itertools.product(["RAND", "Mroz", "RAND, unlogged", *DESIGNS], ["mom"])
     with multiprocessing.get_context("spawn").Pool() as pool:
         for job in [pool.apply_async(one_search, case) for case in cases]:
             print(job.get(), flush=True)
