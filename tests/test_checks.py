@@ -50,8 +50,10 @@ def test_the_audits_bridge_matches_the_references(case):
 
 def test_an_audit_exposes_wrong_scores_and_mends_the_probabilities(data, monkeypatch):
     model = build(data, xs(5, 6), xs(5), force="x5")
-    truth, score = model.search(), IntegratedEvidence.log_marginal
-    monkeypatch.setattr(IntegratedEvidence, "log_marginal", lambda e, m: score(e, m) + 1.5 * m[1])
+    truth, score = model.search(), IntegratedEvidence.quick_log_marginal
+    monkeypatch.setattr(
+        IntegratedEvidence, "quick_log_marginal", lambda e, m: score(e, m) + 1.5 * m[1]
+    )
     checked = model.search(random_seed=1).audit()
     assert checked.status == "contradicted"
     assert "(x6, outcome)" in checked.verdict

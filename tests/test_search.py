@@ -119,12 +119,12 @@ def test_reported_errors_match_the_spread_over_seeds(space):
 
 
 def test_a_surrogate_that_is_wrong_is_corrected(monkeypatch):
-    exact_score = IntegratedEvidence.log_marginal
+    exact_score = IntegratedEvidence.quick_log_marginal
 
     def rugged(self, model):
         return exact_score(self, model) + 1.5 * np.sin(model @ np.arange(len(model)) ** 2)
 
-    monkeypatch.setattr(IntegratedEvidence, "log_marginal", rugged)
+    monkeypatch.setattr(IntegratedEvidence, "quick_log_marginal", rugged)
     model = SPACES["ordinary"]("g")
     assert_agree(model.search(method="gibbs", random_seed=0), model.search(method="enumerate"))
 
@@ -168,7 +168,7 @@ def test_a_spent_budget_is_stated(data, budget):
 
 
 def test_models_that_cannot_be_scored_are_counted_and_listed(data, monkeypatch):
-    exact_score = IntegratedEvidence.log_marginal
+    exact_score = IntegratedEvidence.quick_log_marginal
     monkeypatch.setattr(
         IntegratedEvidence,
         "log_marginal",
