@@ -171,7 +171,7 @@ def test_models_that_cannot_be_scored_are_counted_and_listed(data, monkeypatch):
     exact_score = IntegratedEvidence.quick_log_marginal
     monkeypatch.setattr(
         IntegratedEvidence,
-        "log_marginal",
+        "quick_log_marginal",
         lambda self, m: np.nan if m.all() else exact_score(self, m),
     )
     model = build(data, xs(1, 5), xs(5))
@@ -217,7 +217,7 @@ def test_ctrl_c_keeps_the_draws(data, monkeypatch, options):
 
 
 def test_ctrl_c_during_enumeration_claims_no_precision(data, monkeypatch):
-    interrupt_at_call(monkeypatch, IntegratedEvidence, "log_marginal", 50)
+    interrupt_at_call(monkeypatch, IntegratedEvidence, "quick_log_marginal", 50)
     with pytest.warns(hb.SearchWarning, match="compare only the"):
         result = build(data, SIX, SIX).search(method="enumerate")
     assert 40 < len(result.models) < 2**12
