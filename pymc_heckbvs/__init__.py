@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pymc_heckbvs.checks.pymc_bridge import bridge_sample
     from pymc_heckbvs.distributions import MOM, GroupedMOM, Heckman, g_prior
     from pymc_heckbvs.errors import InputError, SamplingWarning, ScoringError, SearchWarning
+    from pymc_heckbvs.linear.model import LinearBVS
     from pymc_heckbvs.model import HeckmanBVS
     from pymc_heckbvs.output.tables import to_latex, to_markdown
     from pymc_heckbvs.priors import (
@@ -19,13 +20,15 @@ if TYPE_CHECKING:
         GammaScale,
         GPrior,
         MOMPrior,
+        PopulationGPrior,
         ReferenceScale,
         TermProbabilities,
         UniformModels,
     )
     from pymc_heckbvs.result import SearchResult
+    from pymc_heckbvs.sequential.model import SequentialBVS
     from pymc_heckbvs.simulation import simulate
-    from pymc_heckbvs.storage.netcdf import load
+    from pymc_heckbvs.storage.results import load
     from pymc_heckbvs.submodel import Submodel
 
 __version__ = "0.3.0"
@@ -39,12 +42,15 @@ __all__ = [
     "Heckman",
     "HeckmanBVS",
     "InputError",
+    "LinearBVS",
     "MOMPrior",
+    "PopulationGPrior",
     "ReferenceScale",
     "SamplingWarning",
     "ScoringError",
     "SearchResult",
     "SearchWarning",
+    "SequentialBVS",
     "Submodel",
     "TermProbabilities",
     "UniformModels",
@@ -64,17 +70,19 @@ _MODULES = {
     "Heckman": "distributions",
     "HeckmanBVS": "model",
     "InputError": "errors",
+    "LinearBVS": "linear.model",
     "MOM": "distributions",
     "SamplingWarning": "errors",
     "ScoringError": "errors",
     "SearchResult": "result",
     "SearchWarning": "errors",
+    "SequentialBVS": "sequential.model",
     "Submodel": "submodel",
     "bridge_sample": "checks.pymc_bridge",
     "compare": "checks.loo",
     "datasets": "datasets",
     "g_prior": "distributions",
-    "load": "storage.netcdf",
+    "load": "storage.results",
     "simulate": "simulation",
     "to_latex": "output.tables",
     "to_markdown": "output.tables",

@@ -1,31 +1,35 @@
 """The Heckman variable-selection model that users build."""
 
 import functools
-import warnings
+import math
 from collections.abc import Iterable, Mapping
-from itertools import compress
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from pymc_heckbvs import priors
-from pymc_heckbvs.arrays import Indices, Mask, Seed
-from pymc_heckbvs.design import Design, build_design
+from pymc_heckbvs.arrays import Floats, Indices, Mask, Seed
+from pymc_heckbvs.base_model import VariableSelection
+from pymc_heckbvs.design import build_design
 from pymc_heckbvs.design.names import TermNames, find_terms
-from pymc_heckbvs.design.separation import describe_separation
 from pymc_heckbvs.design.table import Data
-from pymc_heckbvs.display import labelled
-from pymc_heckbvs.errors import InputError, SearchWarning, require_choice, require_count
+from pymc_heckbvs.errors import InputError, require_choice
+from pymc_heckbvs.estimates.sample import Sample
 from pymc_heckbvs.evidence import IntegratedEvidence, SingleModeEvidence, lay_out
-from pymc_heckbvs.evidence.collinearity import describe_collinearity
-from pymc_heckbvs.preparation import Preparation, describe_dropped, describe_outlier
+from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior
+from pymc_heckbvs.missing.completed_problem import CompletedProblem
+from pymc_heckbvs.missing.estimation import completed, draw_with_blanks
+from pymc_heckbvs.missing.heckman import start_heckman
 from pymc_heckbvs.priors.names import resolve
 from pymc_heckbvs.result import SearchResult
-from pymc_heckbvs.search import ModelSpace, Settings, explore
+from pymc_heckbvs.sampling.mixture import draw_mixture
+from pymc_heckbvs.sampling.units import Parameters
+from pymc_heckbvs.search import Settings, explore
+from pymc_heckbvs.search.joint import explore_jointly
 from pymc_heckbvs.submodel import Submodel
 
 
-class HeckmanBVS:
+class HeckmanBVS(VariableSelection):
     """Bayesian variable selection for an outcome seen only in a self-selected group.
 
     The model is Heckman's (1979)::
@@ -46,8 +50,11 @@ class HeckmanBVS:
     data
         A pandas or Polars frame, or an Arrow table. It is never changed.
     missing
-        What to do about a row that lacks a cell which the model needs: "raise" an error,
-        or "drop" the row and record that in `preparation`.
+        What to do about blank covariates: "integrate" over them as missing at random, "drop"
+        their rows, or "raise" an error. Only "drop" accepts a blank indicator, or a selected
+        row without an outcome.
+    auxiliary
+        Columns that tell about the blanks but are not candidates.
     prior
         On the coefficients: "mom", "g", a `MOMPrior` or a `GPrior`.
     family
@@ -66,13 +73,16 @@ class HeckmanBVS:
         The most free terms that a model may have, in both equations together.
     """
 
+    _TITLE = "Heckman variable selection, normal errors"
+
     def __init__(
         self,
         outcome: str,
         selection: str,
         data: Data,
         *,
-        missing: str = "raise",
+        missing: str = "integrate",
+        auxiliary: str | Iterable[str] = (),
         prior: str | priors.CoefficientPrior = "mom",
         family: str = "normal",
         model_prior: str | priors.ModelPrior | Mapping[Any, float] = "beta-binomial",
@@ -82,74 +92,28 @@ class HeckmanBVS:
         max_terms: int | None = None,
     ) -> None:
         require_choice("family", family, ("normal",))
-        if max_terms is not None:
-            require_count("max_terms", max_terms, least=0)
-        if isinstance(model_prior, Mapping):
-            model_prior = priors.TermProbabilities(model_prior)
         chosen = priors.Priors(
             coefficients=resolve("prior", "coefficients", prior),
             scale=resolve("scale_prior", "scale", scale_prior),
             rho=resolve("rho_prior", "rho", rho_prior or "beta"),
             models=resolve("model_prior", "models", model_prior),
         )
-        self._design = build_design(outcome, selection, data, missing)
-        self._adopt(chosen, find_terms(force, self.terms), max_terms)
+        design = build_design(outcome, selection or "", data, missing, auxiliary)
+        self._adopt(design, chosen, find_terms(force, [t.key for t in design.terms]), max_terms)
 
-    def _adopt(self, chosen: priors.Priors, forced: Mask, max_terms: int | None) -> None:
-        self._priors = chosen
-        self._space = ModelSpace.of(self._design.terms, forced, chosen.models, max_terms)
+    def _lay_out(self) -> None:
         self._require_proper_posterior(self._largest_outcome_model())
-        self._problem = lay_out(self._design, chosen)
+        self._problem = lay_out(self._design, self._priors)
+        self._needs_cells = self._design.cells is not None
 
-    @classmethod
-    def _of(
-        cls, design: Design, chosen: priors.Priors, forced: Mask, max_terms: int
-    ) -> "HeckmanBVS":
-        model = object.__new__(cls)
-        model._design = design
-        model._adopt(chosen, forced, max_terms)
-        return model
-
-    def _with_priors(self, chosen: priors.Priors) -> "HeckmanBVS":
-        other = self._of(self._design, chosen, self._space.forced, self._space.max_size)
+    def _with_priors(self, chosen: priors.Priors) -> Self:
+        other = super()._with_priors(chosen)
         other._problem = other._problem._replace(columns=self._problem.columns)  # one copy will do
         return other
 
     @property
-    def terms(self) -> tuple[tuple[str, str], ...]:
-        """The candidates, as pairs (equation, term)."""
-        return tuple(term.key for term in self._design.terms)
-
-    @property
-    def priors(self) -> priors.Priors:
-        return self._priors
-
-    @property
-    def n_rows(self) -> int:
-        return self._design.n_rows
-
-    @property
-    def n_selected(self) -> int:
-        return self._design.n_selected
-
-    @functools.cached_property
-    def notes(self) -> tuple[str, ...]:
-        """Sentences on dropped rows, collinearity, separation and a dominant outlier."""
-        return (
-            *describe_dropped(self._design),
-            *describe_collinearity(self._problem.prior, self.terms),
-            *self._separating.values(),
-            *describe_outlier(self._design),
-        )
-
-    @functools.cached_property
-    def _separating(self) -> dict[str, str]:
-        return describe_separation(self._design.selection, self._design.selected)
-
-    @property
-    def preparation(self) -> Preparation:
-        """What was done to the data: the rows used and dropped, and each term's coding."""
-        return Preparation.of(self._design, self.notes)
+    def _column_prior(self) -> ColumnPrior:
+        return self._problem.prior
 
     def search(
         self,
@@ -193,43 +157,51 @@ class HeckmanBVS:
         progressbar
             Whether to show progress on standard error, in a terminal or a notebook.
         """
-        settings = Settings(
-            method,
-            tolerance,
-            max_sweeps,
-            max_models,
-            sweeps,
-            chains,
-            cores,
-            random_seed,
-            progressbar,
-        )
-        result = self._search(marginal, settings)
-        for problem in result.warnings:
-            warnings.warn(problem, SearchWarning, stacklevel=2)
-        return result
-
-    @property
-    def full_model(self) -> Submodel:
-        """The model with every term."""
-        everything = np.ones(len(self.terms), dtype=bool)
-        self._require_proper_posterior(everything)
-        return Submodel.of(self, everything)
-
-    def submodel(self, outcome: Iterable[str] = (), selection: Iterable[str] = ()) -> Submodel:
-        """Return the model with just these terms, besides the intercepts."""
-        mask = find_terms({"outcome": outcome, "selection": selection}, self.terms)
-        for interaction, margin in self._space.needs:
-            if mask[interaction] and not mask[margin]:
-                (equation, name), needed = self.terms[interaction], self.terms[margin][1]
-                raise InputError(f"The {equation} term {name!r} needs its margin {needed!r}.")
-        self._require_proper_posterior(mask)
-        return Submodel.of(self, mask)
+        options = tolerance, max_sweeps, max_models, sweeps, chains, cores, random_seed
+        return self._announced(self._search(marginal, Settings(method, *options, progressbar)))
 
     def _search(self, marginal: str, settings: Settings) -> SearchResult:
-        worth_enumerating = int(np.clip(5_000_000 // self.n_rows, 32, 1024))
-        posterior = explore(self._space, self._evidence(marginal), settings, worth_enumerating)
+        if not self._needs_cells:
+            worth_enumerating = int(np.clip(5_000_000 // self.n_rows, 32, 1024))
+            posterior = explore(self._space, self._evidence(marginal), settings, worth_enumerating)
+        elif marginal == "integrated":
+            parts = self._design, self._priors, self._problem, self._space, settings
+            posterior = explore_jointly(
+                self._space, functools.partial(start_heckman, *parts), settings
+            )
+        else:
+            raise InputError(
+                f"With blanks to integrate out, marginal must be 'integrated', not {marginal!r}."
+            )
         return SearchResult(self, marginal, settings, posterior)
+
+    def _draw(
+        self, weighted: tuple[Mask, Floats], count: int, rng: np.random.Generator, cores: int | None
+    ) -> Sample:
+        design = filled = self._design
+        if self._needs_cells:
+            first = CompletedProblem(design, self._priors, self._problem, rng)
+            models, points, chains = draw_with_blanks(first.branch, weighted, count, 8, rng, cores)
+            densities = [value for chain in chains for value in chain.log_densities_at_zero]
+            at_zero = float(np.logaddexp.reduce(densities)) - math.log(len(densities))
+            filled = completed(design, chains[0].completion)
+        else:
+            models, points, at_zero = draw_mixture(self._problem, *weighted, count, rng, cores)
+        log_bayes_factor = self._priors.rho.log_density_at_zero - at_zero  # Savage-Dickey
+        return Sample(design, models, Parameters.of(design, points), log_bayes_factor, filled)
+
+    def _typical_evidence(self, model: Mask) -> IntegratedEvidence:
+        """Score on the data, with one posterior draw in any blanks."""
+        if not self._needs_cells:
+            return IntegratedEvidence(self._problem)
+        data = CompletedProblem(self._design, self._priors, self._problem, np.random.default_rng(0))
+        for _ in range(10):
+            data.draw(model)
+        return data.evidence
+
+    def _submodel(self, mask: Mask) -> Submodel:
+        self._require_proper_posterior(mask)
+        return super()._submodel(mask)
 
     def _evidence(self, marginal: str) -> IntegratedEvidence:
         require_choice("The marginal likelihood's method", marginal, ("integrated", "laplace"))
@@ -259,32 +231,3 @@ class HeckmanBVS:
             self._priors.scale.require_proper_posterior(
                 self.n_selected, int(self._outcome_columns()[model].sum())
             )
-
-    def describe(self) -> dict[str, str]:
-        """Return the formulas, rows and priors as labelled lines of text."""
-        design, space = self._design, self._space
-        lines = {
-            "Outcome": design.outcome.formula,
-            "Selection": design.selection.formula,
-            "Rows": f"{self.n_rows:,}, of which {self.n_selected:,} are selected",
-            "Terms": f"{len(design.outcome.terms)} outcome and "
-            f"{len(design.selection.terms)} selection",
-        }
-        if dropped := (~design.kept).sum():
-            lines["Rows"] += f"; {dropped:,} more were dropped"
-        if space.max_size < len(space.free):
-            lines["Terms"] += f"; at most {space.max_size} free terms in a model"
-        if space.forced.any():
-            lines["Forced"] = ", ".join(
-                f"{name} ({equation})" for equation, name in compress(self.terms, space.forced)
-            )
-        return lines | {
-            "Coefficient prior": str(self._priors.coefficients),
-            "Model prior": str(self._priors.models),
-            "Other priors": f"{self._priors.scale}; {self._priors.rho}",
-        }
-
-    def __repr__(self) -> str:
-        return "\n".join(
-            ["Heckman variable selection, normal errors", *labelled(self.describe()), *self.notes]
-        )

@@ -11,15 +11,12 @@ from numpy.typing import ArrayLike
 
 from pymc_heckbvs import __version__
 from pymc_heckbvs.arrays import Floats, Mask, Seed
-from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.separation import describe_joint_separation
 from pymc_heckbvs.display import Summarised, Summary
 from pymc_heckbvs.estimates import structure
 from pymc_heckbvs.estimates.bias import FIXED_RHOS
 from pymc_heckbvs.estimates.estimable import Estimable, Sampling
-from pymc_heckbvs.evidence import Problem
 from pymc_heckbvs.preparation import Preparation
-from pymc_heckbvs.priors import Priors
 from pymc_heckbvs.search import Diagnostics, ModelPosterior, Settings
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.space import with_margins
@@ -35,9 +32,9 @@ if TYPE_CHECKING:
 
     import xarray as xr
 
+    from pymc_heckbvs.base_model import VariableSelection
     from pymc_heckbvs.checks.audit import Audit
     from pymc_heckbvs.checks.sensitivity import Sensitivity
-    from pymc_heckbvs.model import HeckmanBVS
     from pymc_heckbvs.output.plots import Plots
 
 
@@ -46,7 +43,7 @@ class SearchResult(Estimable, Summarised):
 
     def __init__(
         self,
-        model: HeckmanBVS,
+        model: VariableSelection,
         marginal: str,
         settings: Settings,
         posterior: ModelPosterior,
@@ -61,7 +58,7 @@ class SearchResult(Estimable, Summarised):
         return self._version
 
     @property
-    def model(self) -> HeckmanBVS:
+    def model(self) -> VariableSelection:
         return self._model
 
     @property
@@ -144,6 +141,7 @@ class SearchResult(Estimable, Summarised):
     def _notes_on_data(self) -> tuple[str, ...]:
         design = self._model._design
         names = set(self.median_model.selection) - self._model._separating.keys()
+        names -= design.cells.incomplete.keys() if design.cells else set()
         terms = [term for term in design.selection.terms if term.name in names]
         return (*self._model.notes, *describe_joint_separation(terms, design.selected))
 
@@ -153,6 +151,7 @@ class SearchResult(Estimable, Summarised):
 
     def exclusion_restrictions(self) -> structure.ExclusionRestrictions:
         """Return the probabilities of variables that drive selection but not the outcome."""
+        self._require_selection("exclusion_restrictions")
         return structure.exclusion_restrictions(self._model._design, *self._weighted_models())
 
     def substitutes(self) -> pd.DataFrame:
@@ -193,6 +192,8 @@ class SearchResult(Estimable, Summarised):
         """
         from pymc_heckbvs.checks.audit import audit
 
+        self._require_selection("audit")
+        Submodel.of(self._model, self._pip >= 0)._require_no_blanks("audit")
         return audit(self, models, max_error, self._settings_with(cores, random_seed, progressbar))
 
     def sensitivity(
@@ -236,15 +237,17 @@ class SearchResult(Estimable, Summarised):
 
     def save(self, path: PathLike) -> None:
         """Write one netCDF file for `load`. It holds the data's columns that the formulas use."""
-        from pymc_heckbvs.storage.netcdf import save
+        from pymc_heckbvs.storage.results import save
 
         save(self, path)
 
-    def _set_up(self, prior: str) -> tuple[Design, Priors, Problem]:
+    @property
+    def _parent(self) -> VariableSelection:
+        return self._model
+
+    def _under(self, prior: str) -> VariableSelection:
         model = self._model
-        if prior == "weak":
-            model = model._with_priors(model.priors.weakened())
-        return model._design, model.priors, model._problem
+        return model._with_priors(model.priors.weakened()) if prior == "weak" else model
 
     @functools.cached_property
     def _weighted(self) -> tuple[Mask, Floats]:
@@ -254,6 +257,7 @@ class SearchResult(Estimable, Summarised):
         return self._weighted
 
     def _models_with(self, term: int) -> tuple[Mask, Floats] | None:
+        # With blanks, their stand-ins are good enough to rank the models that have a rare term.
         with Workers(self._cores, progressbar=False) as workers:
             scores = Scores(self._model._space, self._model._evidence(self._marginal), workers)
             return models_with(term, self._weighted[0], scores)
@@ -297,10 +301,5 @@ class SearchResult(Estimable, Summarised):
 
     def _list(self, models: Mask) -> pd.DataFrame:
         submodels = [Submodel.of(self._model, mask) for mask in models]
-        return pd.DataFrame(
-            {
-                "outcome": [submodel.outcome for submodel in submodels],
-                "selection": [submodel.selection for submodel in submodels],
-                "n_terms": models.sum(axis=1),
-            }
-        )
+        terms = {e: [getattr(one, e) for one in submodels] for e in self._model._design.equations}
+        return pd.DataFrame(terms | {"n_terms": models.sum(axis=1)})

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
-from typing import TYPE_CHECKING, Unpack
+from typing import TYPE_CHECKING, Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -20,21 +20,23 @@ from pymc_heckbvs.errors import (
     SamplingWarning,
     ScoringError,
     SearchWarning,
+    listed,
     require_choice,
     require_count,
 )
 from pymc_heckbvs.estimates import bias
 from pymc_heckbvs.estimates.bias import FIXED_RHOS
 from pymc_heckbvs.estimates.estimable import Estimable, Sampling
-from pymc_heckbvs.evidence import Problem, lay_out
+from pymc_heckbvs.evidence import Problem
 from pymc_heckbvs.evidence.collinearity import describe_collinearity
-from pymc_heckbvs.priors import Priors
+from pymc_heckbvs.priors import Priors, UniformModels
 from pymc_heckbvs.seeds import generator
 
 if TYPE_CHECKING:
     import pymc as pm
     import xarray as xr
 
+    from pymc_heckbvs.base_model import VariableSelection
     from pymc_heckbvs.classical.fit import ClassicalFit
     from pymc_heckbvs.model import HeckmanBVS
 
@@ -43,12 +45,12 @@ if TYPE_CHECKING:
 class Submodel(Estimable):
     """The terms of each equation, in the formulas' order. Both also have an intercept."""
 
-    model: HeckmanBVS
+    model: VariableSelection
     outcome: tuple[str, ...]
     selection: tuple[str, ...]
 
     @classmethod
-    def of(cls, model: HeckmanBVS, mask: Mask) -> Submodel:
+    def of(cls, model: VariableSelection, mask: Mask) -> Submodel:
         terms = list(compress(model.terms, mask))
         outcome, selection = (
             tuple(name for e, name in terms if e == equation)
@@ -62,6 +64,7 @@ class Submodel(Estimable):
         `method` is "integrated" or "laplace", as in `HeckmanBVS.search`. A model with
         collinear columns gives minus infinity.
         """
+        self._require_no_blanks("log_marginal")
         evidence = self.model._evidence(method)
         value = evidence.log_marginal(self._mask)
         if evidence.rough:
@@ -79,7 +82,7 @@ class Submodel(Estimable):
         """
         from pymc_heckbvs.sampling.pymc_model import build
 
-        design, priors, _ = self._set_up(prior)
+        design, priors, _ = self._set_up(prior, "to_pymc")
         return build(design, priors)
 
     def sample(
@@ -131,7 +134,7 @@ class Submodel(Estimable):
         )
         if log_likelihood:
             require_room_for_log_likelihood(chains * draws, self.model.n_rows)
-        design, _, problem = self._set_up(prior)
+        design, _, problem = self._set_up(prior, "sample")
         sampler = Sampler(problem, self._all_terms, options)
         kept, shortfall = sampler.run_until_converged(draws, rng)
         if shortfall:
@@ -161,14 +164,14 @@ class Submodel(Estimable):
         """
         from pymc_heckbvs.classical.mle import maximum_likelihood
 
-        design, _, problem = self._set_up("weak")
+        design, _, problem = self._set_up("weak", "mle")
         return maximum_likelihood(design, problem, robust, cluster, maximum, level)
 
     def two_step(self, *, level: float = 0.95) -> ClassicalFit:
         """Fit a probit, then least squares with its inverse Mills ratio (Heckman 1979)."""
         from pymc_heckbvs.classical.least_squares import two_step
 
-        design, _, problem = self._set_up("weak")
+        design, _, problem = self._set_up("weak", "two_step")
         return two_step(design, problem, level)
 
     def rho_curve(
@@ -180,7 +183,7 @@ class Submodel(Estimable):
         unselected rows lack an outcome covariate.
         """
         request = self._request(**sampling)
-        design, _, problem = self._set_up(request.prior)
+        design, _, problem = self._set_up(request.prior, "rho_curve")
         return bias.rho_curve(design, problem, rho, level, request)
 
     @property
@@ -201,16 +204,37 @@ class Submodel(Estimable):
     def _mask(self) -> Mask:
         return find_terms({"outcome": self.outcome, "selection": self.selection}, self.model.terms)
 
-    def _set_up(self, prior: str) -> tuple[Design, Priors, Problem]:
-        """Return the data and the priors of this model alone."""
+    @property
+    def _parent(self) -> VariableSelection:
+        return self.model
+
+    def _under(self, prior: str) -> VariableSelection:
         require_choice("prior", prior, ("weak", "search"))
         design = self.model._design.only(self._mask)
         priors = self.model.priors if prior == "search" else self.model.priors.weakened()
-        problem = lay_out(design, priors)
-        if problem.prior.has_collinear_columns:
-            causes = describe_collinearity(problem.prior, [term.key for term in design.terms])
+        alone = self.model._of(
+            design, replace(priors, models=UniformModels()), self._all_terms, None
+        )
+        if causes := describe_collinearity(alone._column_prior, alone.terms, design.has_selection):
             raise InputError(" ".join(["This model cannot be fitted.", *causes]))
-        return design, priors, problem
+        return alone
+
+    def _set_up(self, prior: str, method: str) -> tuple[Design, Priors, Problem]:
+        """Return the data and the priors of this model alone, for a Heckman-only `method`."""
+        self._require_selection(method)
+        self._require_no_blanks(method)
+        alone = cast("HeckmanBVS", self._under(prior))
+        return alone._design, alone.priors, alone._problem
+
+    def _require_no_blanks(self, method: str) -> None:
+        cells = self.model._design.cells if self.model._needs_cells else None
+        terms = dict.fromkeys(self.outcome + self.selection)
+        if names := [name for name in terms if cells and name in cells.incomplete]:
+            raise InputError(
+                f"{method}() needs complete terms, and there are blanks in {listed(names)}. "
+                "coefficients() integrates over them; missing='drop' removes their rows."
+            )
 
     def __repr__(self) -> str:
-        return f"Submodel(outcome={self.outcome!r}, selection={self.selection!r})"
+        parts = (f"{name}={getattr(self, name)!r}" for name in self.model._design.equations)
+        return f"Submodel({', '.join(parts)})"

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from pymc_heckbvs.display import Summary, Table
 from pymc_heckbvs.estimates.rho_shape import describe_rho
-from pymc_heckbvs.evidence import IntegratedEvidence
 from pymc_heckbvs.search import Diagnostics
 
 if TYPE_CHECKING:
     from collections.abc import Mapping, Sequence
 
+    from pymc_heckbvs.model import HeckmanBVS
     from pymc_heckbvs.result import SearchResult
     from pymc_heckbvs.submodel import Submodel
 
 _MOST_TERMS_SHOWN = 60
 _MODELS_FOR_RHO = 6
 _SAFELY_EXCLUDED = 0.9
+_BUDGETS = {"plain scan": "sweeps", "joint chain": "max_sweeps"}
+_KINDS_OF_CHAIN = {"plain scan": "plain Gibbs", "joint chain": "joint", "gibbs": "Gibbs"}
 _MARGINALS = {
     "integrated": "integrated over all modes",
     "laplace": "Laplace's method at a single mode",
@@ -33,10 +35,12 @@ def summarise(result: SearchResult) -> Summary:
 
 
 def facts_of(result: SearchResult) -> dict[str, str]:
-    return result.model.describe() | {
-        "Marginal likelihood": _MARGINALS[result.marginal],
-        "Search": _describe_search(result.diagnostics),
-    }
+    facts = result.model.describe()
+    if result.model._design.has_selection:
+        facts["Marginal likelihood"] = _MARGINALS[result.marginal]
+    if (effective := result.diagnostics.effective_imputations) is not None:
+        facts["Imputations"] = f"Bayes factors averaged over an effective {effective:,.1f}"
+    return facts | {"Search": _describe_search(result.diagnostics)}
 
 
 def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:
@@ -52,8 +56,15 @@ def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:
         problems.append(
             f"The search was interrupted, so these probabilities are provisional: {state}."
         )
+    elif diagnostics.status == "budget spent" and diagnostics.effective_imputations:
+        problems.append(
+            f"The average of Bayes factors rests on an effective "
+            f"{diagnostics.effective_imputations:,.1f} imputations, and its Monte Carlo error is "
+            f"{diagnostics.largest_mcse:.2g} or more (target {diagnostics.tolerance:g}). Use the "
+            "joint estimator, or many more imputations."
+        )
     elif diagnostics.status == "budget spent":
-        option = "sweeps" if diagnostics.method == "plain scan" else "max_sweeps or max_models"
+        option = _BUDGETS.get(diagnostics.method, "max_sweeps or max_models")
         problems.append(
             f"The search has not converged after {diagnostics.sweeps:,} sweeps: {state}. "
             f"Raise {option}."
@@ -76,8 +87,10 @@ def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:
 
 def remarks_on(result: SearchResult) -> list[str]:
     """Say what a reader of the inclusion probabilities alone would miss."""
-    model, (models, weights) = result.model, result._weighted_models()
-    evidence, z, masses = IntegratedEvidence(model._problem), [np.zeros(1)], [np.full(1, 1e-300)]
+    if not result.model._design.has_selection:
+        return []
+    model, (models, weights) = cast("HeckmanBVS", result.model), result._weighted_models()
+    evidence, z, masses = model._typical_evidence(models[0]), [np.zeros(1)], [np.full(1, 1e-300)]
     for k in range(min(len(models), int(np.clip(200_000 // model.n_rows, 1, _MODELS_FOR_RHO)))):
         posterior = evidence.posterior_of_z(models[k])
         if math.isfinite(posterior.log_marginal):
@@ -94,60 +107,56 @@ def _describe_search(diagnostics: Diagnostics) -> str:
         return f"enumeration of {diagnostics.models_scored:,} models"
     return (
         f"{diagnostics.status}; {diagnostics.chains} "
-        f"{'plain ' * (diagnostics.method == 'plain scan')}Gibbs chains "
+        f"{_KINDS_OF_CHAIN[diagnostics.method]} chains "
         f"of {diagnostics.sweeps:,} sweeps, seed {diagnostics.random_seed}; largest error "
         f"{diagnostics.largest_mcse:.4f}, largest R-hat {diagnostics.largest_rhat:.3f}"
     )
 
 
 def _inclusion_table(result: SearchResult) -> Table:
-    """One row for each term, with the two equations side by side."""
-    inclusion, median = result.inclusion, result.median_model
+    """One row for each term, with the equations side by side."""
+    inclusion, median, equations = (
+        result.inclusion,
+        result.median_model,
+        result.model._design.equations,
+    )
+    is_exact = result.diagnostics.method == "enumeration" and not inclusion["mcse"].any()
     cells, highest = {}, dict[str, float]()
     for (equation, term), pip, mcse in inclusion[["pip", "mcse"]].itertuples(name=None):
-        error = (
-            ""
-            if result.diagnostics.method == "enumeration" and result.converged
-            else f" ({mcse:.3f})"
-        )
+        error = "" if is_exact else f" ({mcse:.3f})"
         cells[equation, term] = f"{pip:.3f}{error}{' *' * (term in getattr(median, equation))}"
         highest[term] = max(pip, highest.get(term, 0.0))
     ranked = sorted(highest, key=highest.__getitem__, reverse=True)
     shown = set(ranked[:_MOST_TERMS_SHOWN]) | {term for term in ranked if highest[term] >= 0.1}
     rows = [
-        (term, cells.get(("outcome", term), "-"), cells.get(("selection", term), "-"))
+        (term, *(cells.get((equation, term), "-") for equation in equations))
         for term in highest
         if term in shown
     ]
     if hidden := len(highest) - len(shown):
-        rows.append((f"{hidden:,} others", "below 0.1", "below 0.1"))
-    errors = "" if result.diagnostics.method == "enumeration" else " (Monte Carlo error)"
-    return Table(
-        f"Posterior inclusion probability{errors}; * marks the median model",
-        ("term", "outcome", "selection"),
-        rows,
-        "<<<",
-    )
+        rows.append((f"{hidden:,} others", *["below 0.1"] * len(equations)))
+    errors = "" if is_exact else " (Monte Carlo error)"
+    title = f"Posterior inclusion probability{errors}; * marks the median model"
+    return Table(title, ("term", *equations), rows, "<" * (1 + len(equations)))
 
 
 def model_table(result: SearchResult) -> Table:
-    median = result.median_model
-    rows = [
-        (f"{model['probability']:.3f}", f"{model['log_marginal']:.2f}", changes(model, median))
-        for model in result.top_models(5).to_dict("records")
-    ]
-    return Table(
-        "Most probable models",
-        ("probability", "log marginal", "change from the median model"),
-        rows,
-        ">><",
+    models, median = result.top_models(5), result.median_model
+    places = {"probability": 3} | (
+        {"log_marginal": 2} if models["log_marginal"].notna().all() else {}
     )
+    rows = [
+        (*(f"{model[name]:.{digits}f}" for name, digits in places.items()), changes(model, median))
+        for model in models.to_dict("records")
+    ]
+    header = [*(name.replace("_", " ") for name in places), "change from the median model"]
+    return Table("Most probable models", header, rows, ">" * len(places) + "<")
 
 
 def changes(terms: Mapping[str, Sequence[str]], base: Submodel) -> str:
     """Describe a model, given as each equation's terms, by how it differs from `base`."""
     parts = []
-    for equation in ("outcome", "selection"):
+    for equation in base.model._design.equations:
         own, usual = terms[equation], getattr(base, equation)
         marked = [f"+{term}" for term in own if term not in usual] + [
             f"-{term}" for term in usual if term not in own

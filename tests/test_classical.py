@@ -119,11 +119,12 @@ def test_a_maximum_at_the_bound_has_no_standard_errors():
 def test_fits_that_do_not_exist_are_refused(frame):
     separated = build(DESIGNS["separation"](0), xs(4), xs(4, 5)).full_model
     submodel = build(frame, xs(4), []).full_model
+    exact = frame.assign(y=frame["x4"], s=frame.index < 6)  # too few rows to be refused at once
     for call, cause in [
         (separated.mle, "perfectly predicted in some rows by 'x5'"),
         (separated.two_step, "perfectly predicted"),
         (submodel.two_step, "Mills ratio is collinear"),
-        (build(frame.assign(y=frame["x4"]), xs(4), xs(5)).full_model.mle, "fit it exactly"),
+        (build(exact, xs(4), xs(5)).full_model.mle, "fit it exactly"),
         (lambda: submodel.mle(maximum=9), "counts from 0"),
         (lambda: submodel.mle(cluster="familly"), "Did you mean 'family'"),
         (lambda: submodel.mle(cluster=[1, 2]), "600 labels"),

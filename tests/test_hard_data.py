@@ -33,12 +33,14 @@ def test_an_outcome_without_noise_is_refused():
         hb.HeckmanBVS("y ~ .", "s ~ .", CASES["no noise"](0))
 
 
-def test_a_factor_with_200_levels():
-    result = build(
-        CASES["200 levels"](0), ["x4", "group"], ["x1", "x3"], force=xs(1, 3, 4)
-    ).search()
-    assert result.preparation.coding.loc[("outcome", "group"), "columns"] == 199
-    assert result.inclusion.loc[("outcome", "group"), "pip"] > 0.99
+@pytest.mark.parametrize("effect", [0, 2])
+def test_a_factor_with_200_levels(effect):
+    data = hb.simulate(n=3000, p=5, random_seed=0).assign(group=np.arange(3000) % 200)
+    data["y"] += np.random.default_rng(0).normal(0, effect, 200)[data["group"]]
+    result = build(data, ["x4", "C(group)"], ["x5", "C(group)"], force=xs(4, 5)).search()
+    assert result.preparation.coding.loc[("outcome", "C(group)"), "columns"] == 199
+    pips = result.inclusion["pip"].xs("C(group)", level="term")
+    np.testing.assert_allclose(pips, [effect > 0, 0], atol=0.01)
 
 
 def test_more_terms_than_rows():

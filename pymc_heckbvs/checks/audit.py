@@ -56,7 +56,7 @@ def bridge_submodel(
 ) -> BridgeEstimate:
     """Bridge on the sampler's own scale, with longer chains until the error is small enough."""
     options = Options(tune=150, cores=cores)
-    sampler = Sampler(submodel._set_up("search")[-1], submodel._all_terms, options)
+    sampler = Sampler(submodel._set_up("search", "audit")[-1], submodel._all_terms, options)
     length = max(_FIRST_LENGTH, draws_needed(sampler.size, options.chains))
     while True:
         last_try = length >= LONGEST_CHAIN

@@ -11,8 +11,8 @@ import pandas as pd
 
 from pymc_heckbvs.display import Summarised, Summary, Table
 from pymc_heckbvs.errors import SearchWarning
-from pymc_heckbvs.priors import GPrior, MOMPrior, Priors
-from pymc_heckbvs.priors.names import replace_one
+from pymc_heckbvs.priors import MOMPrior, Priors
+from pymc_heckbvs.priors.names import name_of, replace_one
 from pymc_heckbvs.search import Settings
 from pymc_heckbvs.submodel import Submodel
 from pymc_heckbvs.summary import changes, facts_of
@@ -52,7 +52,7 @@ def _variants(base: Priors, epsilons: list[float], others: list[object]) -> dict
     def label(prior: object) -> str:
         if isinstance(prior, MOMPrior) and prior == dataclasses.replace(mom, epsilon=prior.epsilon):
             return f"mom, epsilon={prior.epsilon:g}"
-        return "g" if prior == GPrior() else str(prior)
+        return name_of(prior) or str(prior)
 
     variants = {label(base.coefficients): base}
     for value in [*(dataclasses.replace(mom, epsilon=e) for e in epsilons), *others]:

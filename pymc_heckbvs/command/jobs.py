@@ -6,6 +6,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,12 +14,17 @@ import pandas as pd
 from pymc_heckbvs import datasets
 from pymc_heckbvs.command import output
 from pymc_heckbvs.command.files import read_table
+from pymc_heckbvs.command.options import build_parser
 from pymc_heckbvs.errors import InputError, SearchWarning
+from pymc_heckbvs.linear.model import LinearBVS
 from pymc_heckbvs.model import HeckmanBVS
-from pymc_heckbvs.priors import CoefficientPrior, GPrior, MOMPrior
+from pymc_heckbvs.priors import CoefficientPrior, GPrior, MOMPrior, PopulationGPrior
 from pymc_heckbvs.result import SearchResult
+from pymc_heckbvs.sequential.model import SequentialBVS
 from pymc_heckbvs.simulation import simulate
 from pymc_heckbvs.storage.atomic import require_writable, write_atomically
+
+_PLANNED = ("alpha", "rate", "start", "tolerance")
 
 
 def run(options: Namespace) -> str:
@@ -27,6 +33,8 @@ def run(options: Namespace) -> str:
     with warnings.catch_warnings(action="ignore", category=SearchWarning):
         if "result" in options:
             return _from_saved(options)
+        if options.job == "sequential":
+            return _sequential(options)
         result = _search(options)
         if options.save:
             result.save(options.save)
@@ -43,9 +51,7 @@ def run(options: Namespace) -> str:
 
 
 def _from_saved(options: Namespace) -> str:
-    from pymc_heckbvs.storage.netcdf import load
-
-    result = load(options.result)
+    result = _load(options.result, SearchResult)
     if options.job == "report":
         result.report(options.report)
         _warn(result.warnings)
@@ -64,44 +70,103 @@ def _from_saved(options: Namespace) -> str:
 
 
 def _search(options: Namespace) -> SearchResult:
-    model = HeckmanBVS(
-        *_formulas_and_data(options),
-        missing=options.missing,
-        prior=_coefficient_prior(options),
-        model_prior=options.model_prior,
-        scale_prior=options.scale_prior,
-        force=[
-            *options.force,
-            *(("outcome", term) for term in options.force_outcome),
-            *(("selection", term) for term in options.force_selection),
-        ],
-        max_terms=options.max_terms,
-    )
+    shared = ("method", "tolerance", "max_sweeps", "max_models", "sweeps", "chains", "cores")
+    own = ("estimator", "imputations") if options.job == "linear" else ("marginal",)
+    model: HeckmanBVS | LinearBVS
+    if options.job == "linear":
+        model = LinearBVS(options.outcome, read_table(options), **_model_options(options))
+    else:
+        model = HeckmanBVS(
+            *_formulas_and_data(options), scale_prior=options.scale_prior, **_model_options(options)
+        )
     if options.save:
-        from pymc_heckbvs.storage.netcdf import require_savable
+        from pymc_heckbvs.storage.results import require_savable
 
         require_savable(model)
-    return model.search(
-        marginal=options.marginal,
-        method=options.method,
-        tolerance=options.tolerance,
-        max_sweeps=options.max_sweeps,
-        max_models=options.max_models,
-        sweeps=options.sweeps,
-        chains=options.chains,
-        cores=options.cores,
-        random_seed=options.seed,
-        progressbar=not options.quiet,
-    )
+    settings = {name: getattr(options, name) for name in shared + own}
+    return model.search(random_seed=options.seed, progressbar=not options.quiet, **settings)
+
+
+def _model_options(options: Namespace) -> dict[str, Any]:
+    force = [
+        *options.force,
+        *(("outcome", term) for term in options.force_outcome),
+        *(("selection", term) for term in options.force_selection),
+    ]
+    plain = {
+        name: getattr(options, name)
+        for name in ("missing", "auxiliary", "model_prior", "max_terms")
+    }
+    return plain | {"prior": _coefficient_prior(options), "force": force}
+
+
+def _sequential(options: Namespace) -> str:
+    if options.resume:
+        analysis = _load(options.resume, SequentialBVS)
+        defaults = vars(build_parser().parse_args(["sequential", "-"]))
+        fixed = [
+            *_model_options(options),
+            *_PLANNED,
+            "outcome",
+            "selection",
+            "confidence_set",
+            "seed",
+            "g",
+            "epsilon",
+        ]
+        for name in (name for name in fixed if getattr(options, name) != defaults[name]):
+            raise InputError(
+                f"--{name.replace('_', '-')} cannot change when an analysis is resumed."
+            )
+    elif options.outcome:
+        analysis = SequentialBVS(
+            options.outcome,
+            options.selection,
+            confidence_set=None if options.confidence_set == "none" else options.confidence_set,
+            random_seed=options.seed,
+            **{name: getattr(options, name) for name in _PLANNED},
+            **_model_options(options),
+        )
+    else:
+        raise InputError("Give --outcome to begin an analysis, or --resume to go on with one.")
+    rows, before = read_table(options), analysis.n_rows
+    if options.every is None:
+        analysis = analysis.update(rows)
+    else:
+        analysis = analysis.replay(rows, options.every, progressbar=not options.quiet)
+    if options.save:
+        analysis.save(options.save)
+    _show(output.of_sequence(analysis), options)
+    if options.plot and len(analysis.looks):
+        _save_plot(analysis.plot(), options.plot)
+    if analysis.n_rows < before + len(rows):
+        _warn([f"Interrupted after {analysis.n_rows - before:,} of the file's {len(rows):,} rows."])
+        return "interrupted"
+    return "budget spent" if analysis.warnings else "converged"
+
+
+def _load[Saved](path: str, kind: type[Saved]) -> Saved:
+    from pymc_heckbvs.storage.results import load
+
+    loaded = load(path)
+    if kind is SearchResult and isinstance(loaded, SequentialBVS):
+        loaded = loaded.result
+    if not isinstance(loaded, kind):
+        raise InputError(f"{path} holds a single search, not a sequential analysis.")
+    return loaded
+
+
+def _save_plot(figure: Any, path: str) -> None:
+    image = io.BytesIO()
+    figure.savefig(image, format=Path(path).suffix[1:].lower(), dpi=150)
+    write_atomically(path, image.getvalue())
 
 
 def _audit(result: SearchResult, options: Namespace) -> str:
     audit = result.audit(options.models, max_error=options.max_error, progressbar=not options.quiet)
     _show(output.of_audit(audit), options)
     if options.plot:
-        image = io.BytesIO()
-        audit.plot().savefig(image, format=Path(options.plot).suffix[1:].lower(), dpi=150)
-        write_atomically(options.plot, image.getvalue())
+        _save_plot(audit.plot(), options.plot)
     return audit.status if result.converged or audit.status != "confirmed" else "budget spent"
 
 
@@ -160,6 +225,13 @@ def _formulas_and_data(options: Namespace) -> tuple[str, str, pd.DataFrame]:
 def _coefficient_prior(options: Namespace) -> CoefficientPrior:
     names = ("epsilon", "small_outcome_effect", "small_selection_effect")
     given = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
-    if given and options.prior != "mom":
+    is_linear = options.job in ("linear", "sequential") and not vars(options).get("selection")
+    name, g = options.prior or ("population" if is_linear else "mom"), options.g
+    if given and name != "mom":
         raise InputError(f"--{next(iter(given)).replace('_', '-')} applies only to --prior mom.")
-    return MOMPrior(**given) if options.prior == "mom" else GPrior()
+    if name == "mom":
+        if g is not None:
+            raise InputError("--g does not apply to --prior mom, whose g follows from --epsilon.")
+        return MOMPrior(**given)
+    g = 1.0 if g is None else g
+    return GPrior(g, g) if name == "g" else PopulationGPrior(g, heavy_tailed=name == "mixture")

@@ -54,7 +54,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _in_the_commands_terms(error: Exception) -> str:
-    message = " ".join(str(error).splitlines()).replace("missing='drop'", "--missing drop")
+    message = (
+        " ".join(str(error).splitlines())
+        .replace("missing='drop'", "--missing drop")
+        .replace("confidence_set=None", "--confidence-set none")
+    )
     if isinstance(error, CellError):
         from pymc_heckbvs.command.files import option_for
 

@@ -29,6 +29,8 @@ def build_parser() -> argparse.ArgumentParser:
         )
 
     select = job("select", "find which variables drive the outcome and which drive selection")
+    linear = job("linear", "select variables in one linear equation")
+    sequential = job("sequential", "follow the evidence as the rows of a file arrive")
     audit = job("audit", "search, then check the best models' scores by bridge sampling")
     sensitivity = job("sensitivity", "search, then search again under other priors")
     coefficients = job("coefficients", "estimate the coefficients from a saved result")
@@ -36,8 +38,10 @@ def build_parser() -> argparse.ArgumentParser:
     report = job("report", "write the HTML report of a saved result")
     demo = job("demo", "run a search on example data")
 
-    for own in (select, audit, sensitivity):
-        _add_input(own)
+    for own in (select, audit, sensitivity, linear, sequential):
+        _add_input(own, is_resumable=own is sequential, is_linear=own is linear)
+    _add_linear_options(linear)
+    _add_sequential_options(sequential)
     _add_audit_options(audit)
     _add_sensitivity_options(sensitivity)
     for own in (coefficients, predict, report):
@@ -57,26 +61,63 @@ def build_parser() -> argparse.ArgumentParser:
         choices=["simulated", "rand", "mroz"],
         help="default: simulated; the others need the 'datasets' extra",
     )
-    for own in (select, audit, sensitivity, predict):
+    for own in (select, linear, sequential, audit, sensitivity, predict):
         _add_file_options(own)
-    demo.set_defaults(missing="raise")
-    for own in (select, audit, sensitivity, demo):
-        _add_model_options(own)
-        _add_search_options(own)
+    demo.set_defaults(missing="raise", auxiliary=[])
+    for own in (select, linear, audit, sensitivity, demo):
+        _add_model_options(own, is_heckman=own is not linear)
+        _add_search_options(own, is_heckman=own is not linear)
+    _add_model_options(sequential, is_heckman=False)
     return parser
 
 
-def _add_input(parser: argparse.ArgumentParser) -> None:
+def _add_input(parser: argparse.ArgumentParser, is_resumable: bool, is_linear: bool) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help="CSV, TSV, Stata, Excel or Parquet; - for standard input")
-    add("--outcome", required=True, metavar="FORMULA", help="such as 'wage ~ educ + exper'")
-    add("--selection", required=True, metavar="FORMULA", help="such as 'works ~ educ + kids'")
+    examples = {"--outcome": "wage ~ educ + exper", "--selection": "works ~ educ + kids"}
+    for flag in ["--outcome"] if is_linear else examples:
+        add(flag, required=not is_resumable, metavar="FORMULA", help=f"such as '{examples[flag]}'")
     add(
         "--missing",
-        choices=["raise", "drop"],
-        default="raise",
-        help="what to do about a row with a blank that is needed (default: raise an error)",
+        choices=["integrate", "drop", "raise"],
+        default="integrate",
+        help="what to do about blank covariates (default: integrate over them)",
     )
+    add(
+        "--auxiliary",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="tells about the blanks, but is no candidate; repeatable",
+    )
+
+
+def _add_linear_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("blanks").add_argument
+    add("--estimator", choices=["joint", "average"], default="joint", help="default: joint")
+    add("--imputations", type=int, metavar="N", help="for the average (500)")
+
+
+def _add_sequential_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("looks").add_argument
+    add("--every", type=int, metavar="N", help="look after each N rows (default: at the end)")
+    add("--start", type=int, metavar="N", help="rows for the first look (20; 100 with --selection)")
+    add("--alpha", type=float, default=0.1, metavar="P", help="of the confidence set (0.1)")
+    add(
+        "--confidence-set",
+        choices=["auto", "e-process", "arnold-ly", "none"],
+        default="auto",
+        help="auto is e-process for a linear model; arnold-ly is a heuristic",
+    )
+    add("--rate", type=float, default=0.3, metavar="X", help="the heuristic's lambda (0.3)")
+    add("--tolerance", type=float, default=0.02, metavar="E", help="of each look (0.02)")
+    add("--seed", type=int, metavar="N", help="makes the looks repeatable")
+    add("--resume", metavar="PATH", help="add the rows to this saved analysis, with its options")
+    add = parser.add_argument_group("output").add_argument
+    add("--format", choices=_FORMATS, default="table", help="default: table")
+    add("--plot", metavar="PATH", help="save the paths as .png, .pdf or .svg")
+    add("--save", metavar="PATH", help="save the analysis, for --resume")
+    add("--quiet", action="store_true", help="show no progress bar")
 
 
 def _add_file_options(parser: argparse.ArgumentParser) -> None:
@@ -164,9 +205,14 @@ def _add_sensitivity_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _add_model_options(parser: argparse.ArgumentParser) -> None:
+def _add_model_options(parser: argparse.ArgumentParser, is_heckman: bool) -> None:
     add = parser.add_argument_group("model").add_argument
-    add("--prior", choices=["mom", "g"], default="mom", help="on the coefficients (default: mom)")
+    add(
+        "--prior",
+        choices=["mom", "g", *(() if is_heckman else ("population", "mixture"))],
+        help="on the coefficients (default: mom, or population for a linear model)",
+    )
+    add("--g", type=float, metavar="G", help="of any prior but mom (1)")
     add(
         "--epsilon", type=float, metavar="P", help="MOM prior: probability of a small effect (0.05)"
     )
@@ -188,7 +234,8 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         default="beta-binomial",
         help="default: beta-binomial",
     )
-    add("--scale-prior", choices=["gamma", "reference"], default="gamma", help="default: gamma")
+    if is_heckman:
+        add("--scale-prior", choices=["gamma", "reference"], default="gamma", help="default: gamma")
     for flag, where in (
         ("", "each equation that has it"),
         ("-outcome", "the outcome"),
@@ -204,15 +251,16 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--max-terms", type=int, metavar="K", help="the most free terms in a model")
 
 
-def _add_search_options(parser: argparse.ArgumentParser) -> None:
+def _add_search_options(parser: argparse.ArgumentParser, is_heckman: bool) -> None:
     add = parser.add_argument_group("search").add_argument
     add("--seed", type=int, metavar="N", help="makes the search repeatable")
-    add(
-        "--marginal",
-        choices=["integrated", "laplace"],
-        default="integrated",
-        help="laplace is a single mode",
-    )
+    if is_heckman:
+        add(
+            "--marginal",
+            choices=["integrated", "laplace"],
+            default="integrated",
+            help="laplace is a single mode",
+        )
     add(
         "--method",
         choices=["auto", "enumerate", "gibbs"],

@@ -17,6 +17,7 @@ from pymc_heckbvs.result import SearchResult
 if TYPE_CHECKING:
     from pymc_heckbvs.checks.audit import Audit
     from pymc_heckbvs.checks.sensitivity import Sensitivity
+    from pymc_heckbvs.sequential.model import SequentialBVS
 
 _MODELS_IN_JSON = 20
 
@@ -64,6 +65,22 @@ def of_sensitivity(sensitivity: Sensitivity) -> Output:
     return _summarised(sensitivity.summary(), sensitivity.inclusion.reset_index(), content)
 
 
+def of_sequence(analysis: SequentialBVS) -> Output:
+    content: dict[str, Any] = {"rows": analysis.n_rows, "looks": analysis.looks.reset_index()}
+    paths, summary = pd.DataFrame(columns=["n_rows", "equation", "term", "pip"]), analysis.summary()
+    if len(analysis.looks):
+        paths = analysis.trajectory.reset_index()
+        content |= {"trajectory": paths, "crossings": analysis.crossings.reset_index()}
+        if "set_based" in paths:
+            content |= {
+                "confidence_set": analysis.confidence_set,
+                "certain_terms": analysis.certain_terms,
+            }
+    return _summarised(
+        summary, paths, content | {"warnings": summary.warnings, "notes": summary.notes}
+    )
+
+
 def of_table(table: pd.DataFrame, result: SearchResult) -> Output:
     return Output(table, table, result.warnings)
 
@@ -78,7 +95,7 @@ def _search_content(result: SearchResult) -> dict[str, Any]:
         "model": result.model.describe(),
         "marginal": result.marginal,
         "inclusion": result.inclusion.reset_index(),
-        "median_model": {"outcome": median.outcome, "selection": median.selection},
+        "median_model": {name: getattr(median, name) for name in result.model._design.equations},
         "models": result.top_models(_MODELS_IN_JSON),
         "diagnostics": dataclasses.asdict(result.diagnostics),
         "warnings": result.warnings,
@@ -87,6 +104,7 @@ def _search_content(result: SearchResult) -> dict[str, Any]:
             "rows": preparation.n_rows,
             "selected": preparation.n_selected,
             "dropped": preparation.dropped,
+            "integrated": preparation.integrated,
             "coding": preparation.coding.reset_index(),
         },
     }

@@ -1,4 +1,4 @@
-"""Find the rows that lack a cell which the model needs, and refuse or drop them."""
+"""Find the rows that lack a cell which the model needs, and refuse, drop or fill them."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from pymc_heckbvs.arrays import Mask
 from pymc_heckbvs.design.table import describe_rows
 from pymc_heckbvs.errors import InputError, listed
 
-CHOICES = ("raise", "drop")
+CHOICES = ("integrate", "drop", "raise")
 
 
 class Blanks(NamedTuple):
@@ -41,7 +41,7 @@ def complete_rows(found: list[Blanks], n_rows: int, missing: str) -> Mask:
     kept = np.ones(n_rows, dtype=bool)
     for blanks in found:
         kept &= ~blanks.rows
-    if found and missing == "raise":
+    if found and missing != "drop":
         role, column, rows = found[0]
         others = list(dict.fromkeys(other.column for other in found if other.column != column))
         raise InputError(
@@ -57,3 +57,17 @@ def complete_rows(found: list[Blanks], n_rows: int, missing: str) -> Mask:
             f"{describe_rows(worst.rows)}."
         )
     return kept
+
+
+def with_stand_ins(part: pd.DataFrame) -> pd.DataFrame:
+    """Fill blanks with evenly spread quantiles, which keeps each column's levels and scale."""
+    part = part.copy(deep=False)
+    for name in part.columns[part.isna().any()]:
+        blank, known = part[name].isna().to_numpy(), part[name].dropna().sort_values().array
+        if len(known) == 0:
+            raise InputError(f"The column {name!r} is blank in every row that needs it.")
+        ranks = (np.random.default_rng(0).permutation(blank.sum()) + 0.5) / blank.sum()
+        filled = part[name].array.copy()
+        filled[blank] = known[(ranks * len(known)).astype(int)]
+        part[name] = filled
+    return part

@@ -14,7 +14,7 @@ from formulaic.parser.types import Factor, Term
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import formulas
-from pymc_heckbvs.design.table import describe_rows, level_text, require_complete
+from pymc_heckbvs.design.table import describe_rows, level_text, plain_columns, require_complete
 from pymc_heckbvs.errors import InputError
 
 _PROBES = 4  # rows that are coded alone, to see whether that changes them
@@ -62,6 +62,23 @@ class Coding:
     def apply(self, names: Sequence[str], table: pd.DataFrame, rows: Mask) -> Floats:
         """Return these columns on `rows` of another table."""
         return self.evaluate(names, self.conform(names, table, rows), rows)
+
+    def codable(self, table: pd.DataFrame) -> Mask:
+        """Mark the rows with no blank, no new level, and nothing beyond a spline's knots."""
+        rows = table[self.fitted.columns].notna().all(axis=1).to_numpy().copy()
+        for name in self.fitted.select_dtypes("category"):
+            rows &= table[name].isin(self.fitted[name].cat.categories).to_numpy()
+        for factor in self.factors(self.names):
+            if factor.eval_method is Factor.EvalMethod.PYTHON and rows.any():
+                variables = formulas.columns_in([factor], self.fitted.columns)
+                if (levels := self.levels(factor)) is not None:
+                    rows[rows] = pd.Series(
+                        self.values(factor, plain_columns(table, variables, rows))
+                    ).isin(levels)
+                elif re.search(r"\bbs\(", factor.expr):
+                    for name, known in self.fitted[variables].select_dtypes("number").items():
+                        rows &= table[name].between(known.min(), known.max()).to_numpy()
+        return rows
 
     def conform(self, names: Collection[str], table: pd.DataFrame, rows: Mask) -> pd.DataFrame:
         """Return the variables on `rows`, with their fitted types and no new levels."""

@@ -10,6 +10,7 @@ from formulaic import SimpleFormula
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import formulas
+from pymc_heckbvs.design.blanks import with_stand_ins
 from pymc_heckbvs.design.coding import Coding
 from pymc_heckbvs.design.orthonormal import Columns, orthonormal
 from pymc_heckbvs.design.table import describe_cells, describe_rows, plain_columns
@@ -53,7 +54,8 @@ def build_equation(
             f"The {equation} equation always has an intercept. Remove the 0 or -1 from its formula."
         )
     names = formulas.used_columns(formula, table.columns)
-    part = plain_columns(table, names, rows)
+    given = plain_columns(table, names, rows)
+    part = with_stand_ins(given)
     matrix = formulas.evaluate(formula, part, table.columns)
     raw, slices = np.asarray(matrix), matrix.model_spec.term_slices
 
@@ -65,6 +67,7 @@ def build_equation(
         values = np.array(raw[:, slices[term]].T, dtype=float, order="C")
         if not np.isfinite(values).all():
             faulty = ~np.isfinite(values).all(axis=0)
+            faulty &= given[list(variables)].notna().all(axis=1).to_numpy()
             cells = describe_cells(part[list(variables)], faulty)
             raise InputError(
                 f"The {equation} term {name!r} is infinite or undefined in "

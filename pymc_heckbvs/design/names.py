@@ -16,7 +16,7 @@ def find_terms(names: TermNames, terms: Sequence[TermKey]) -> Mask:
     """Mark the named terms. A bare name means that term in each equation that has it."""
     found = np.zeros(len(terms), dtype=bool)
     spellings = [_spelling(name) for _, name in terms]
-    for wanted in _listed(names):
+    for wanted in listed_names(names):
         equation, name = (None, wanted) if isinstance(wanted, str) else wanted
         if equation is not None:
             require_choice("An equation", equation, ("outcome", "selection"))
@@ -35,10 +35,12 @@ def find_terms(names: TermNames, terms: Sequence[TermKey]) -> Mask:
     return found
 
 
-def _listed(names: TermNames) -> list[TermName]:
+def listed_names(names: TermNames) -> list[TermName]:
     if isinstance(names, Mapping):
         return [
-            (equation, str(name)) for equation, listed in names.items() for name in _listed(listed)
+            (equation, str(name))
+            for equation, listed in names.items()
+            for name in listed_names(listed)
         ]
     return [names] if isinstance(names, str) else list(names)
 

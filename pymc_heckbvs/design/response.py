@@ -142,6 +142,6 @@ def observed_outcomes(table: pd.DataFrame, outcome: Response, selected: Mask) ->
     if (others == others.iloc[0]).all():
         raise InputError(
             f"The outcome {outcome.name!r} takes only two values. That needs a probit outcome "
-            "equation (Stata's heckprobit), and this model's is linear with normal errors."
+            "equation (as in Stata's heckprobit), and this model's is linear with normal errors."
         )
     return np.array(values, dtype=float)

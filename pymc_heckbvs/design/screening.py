@@ -52,7 +52,7 @@ def _screen_column(column: Column, rows: Mask, is_named: bool) -> None:
     _require_no_numbers_as_text(column, rows)
     _require_repeated_levels(column, is_declared=column.dtype == "category")
     if column.dtype != "category":
-        _require_distinct_labels(column, column[rows].unique())
+        _require_distinct_labels(column, column[rows].dropna().unique())
 
 
 def _require_distinct_labels(column: Column, labels: Iterable[object]) -> None:
@@ -123,12 +123,23 @@ def _sentinel(values: Floats) -> tuple[float, int] | None:
     return None
 
 
-def require_noise(name: str, y: Floats, equation: Equation) -> None:
-    """Refuse an outcome that its terms reproduce, as when it is among them under another name."""
+def require_noise(name: str, y: Floats, equation: Equation, rows: Mask) -> None:
+    """Refuse an outcome that its terms reproduce, as when it is among them under another name.
+
+    `y` is the outcome on `rows`.
+    """
+    if len(y) < 7 or y.std() == 0:
+        return
     columns = [column for term in equation.terms for column in term.values]
+    if not rows.all():
+        columns = [column[rows] - column[rows].mean() for column in columns]
     owners = np.array([term.name for term in equation.terms for _ in term.values])
     standard = (y - y.mean()) / y.std(ddof=1)
-    alone = [j for j, column in enumerate(columns) if abs(column @ standard) > 0.999 * (len(y) - 1)]
+    alone = [
+        j
+        for j, column in enumerate(columns)
+        if (column @ standard) ** 2 > 0.99 * (len(y) - 1) * (column @ column)
+    ]
     for chosen in (alone, range(len(columns))):
         # With hardly more rows than columns, any outcome fits.
         if 0 < len(chosen) < len(y) - 5 and (used := _exact_fit(standard, columns, chosen)):

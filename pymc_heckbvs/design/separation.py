@@ -21,15 +21,18 @@ _NEWTON_STEPS = 40
 _CONSEQUENCE = "The data do not bound the effect, so the prior drives its size."
 
 
-def describe_separation(equation: Equation, selected: Mask) -> dict[str, str]:
-    """Return a note for each term that separates by itself."""
+def describe_separation(equation: Equation, selected: Mask, table: pd.DataFrame) -> dict[str, str]:
+    """Return a note for each term that separates by itself, on the rows where it is not blank."""
     notes = {}
     for term in equation.terms:
         factors = equation.coding.factors_of(term.name)
+        known = table[list(term.variables)].notna().all(axis=1).to_numpy()
+        if not 0 < selected[known].sum() < known.sum():
+            continue
         if all(equation.coding.levels(factor) is not None for factor in factors):
-            how = _pure_levels(equation.coding, factors, selected)
+            how = _pure_levels(equation.coding, factors, selected, known)
         elif len(factors) == 1 and (x := equation.coding.fitted_values(factors[0])) is not None:
-            how = _threshold(x.astype(float), selected)
+            how = _threshold(x[known].astype(float), selected[known])
         else:
             continue
         if how and term.values.any():
@@ -54,9 +57,9 @@ def _threshold(x: Floats, selected: Mask) -> str:
     return ""
 
 
-def _pure_levels(coding: Coding, factors: Sequence[Factor], selected: Mask) -> str:
-    cells = [coding.fitted_values(factor) for factor in factors]
-    shares = pd.Series(selected).groupby(cells, observed=True).mean()
+def _pure_levels(coding: Coding, factors: Sequence[Factor], selected: Mask, known: Mask) -> str:
+    cells = [coding.fitted_values(factor)[known] for factor in factors]
+    shares = pd.Series(selected[known]).groupby(cells, observed=True).mean()
     parts = []
     for share, rows in ((1, "every row"), (0, "no row")):
         keys = [key if isinstance(key, tuple) else (key,) for key in shares.index[shares == share]]

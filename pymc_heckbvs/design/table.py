@@ -8,7 +8,7 @@ import pandas as pd
 from pandas.api import types
 
 from pymc_heckbvs.arrays import Mask
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.errors import InputError, nearest
 
 
 class ArrowStream(Protocol):
@@ -82,6 +82,21 @@ def _tidy(column: Column) -> Column:
     return column.mask(column.isin(empty)) if empty else column
 
 
+def stacked(earlier: pd.DataFrame, rows: pd.DataFrame) -> pd.DataFrame:
+    """Add rows under a table, keeping its columns and its factors."""
+    for name in earlier.columns.difference(rows.columns):
+        raise InputError(f"The new rows have no column {name!r}.{nearest(name, rows.columns)}")
+    factors = earlier.select_dtypes("category").columns
+    parts = [
+        part[earlier.columns].astype(dict.fromkeys(factors, object)) for part in (earlier, rows)
+    ]
+    table = pd.concat(parts, ignore_index=True)
+    for name in factors:
+        levels = earlier[name].cat.categories.union(table[name].dropna().unique(), sort=False)
+        table[name] = pd.Categorical(table[name], levels)
+    return table
+
+
 def describe_rows(faulty: Mask, rows: Mask | None = None) -> str:
     """Count the `faulty`, which cover `rows`, and give the first one's position in the table."""
     count, first = int(faulty.sum()), int(faulty.argmax())
@@ -116,7 +131,9 @@ def _plain(column: Column) -> Any:
     column = column.infer_objects()
     if types.is_numeric_dtype(column):
         return column.to_numpy(dtype=bool if types.is_bool_dtype(column) else float)
-    if types.infer_dtype(column) in _TIMES:
+    if (kind := types.infer_dtype(column)) in {"boolean", *_NUMBERS}:  # with blanks
+        return column.to_numpy(dtype=float, na_value=np.nan)
+    if kind in _TIMES:
         raise InputError(
             f"The column {column.name!r} holds dates or times. Turn it into a number, such "
             "as years, or leave it out."

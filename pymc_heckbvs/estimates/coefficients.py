@@ -14,13 +14,14 @@ _FEWEST_SHARE = 0.1  # of the draws that must have a term, or it gets draws of i
 
 
 def parameter_index(design: Design) -> pd.MultiIndex:
-    """Label the entries of `Parameters.flat`."""
+    """Label the entries of `Sample.flat`."""
     labels = [
         (equation, name)
-        for equation in ("outcome", "selection")
+        for equation in design.equations
         for name in Basis.of(getattr(design, equation)).names
     ]
-    labels += [("errors", name) for name in ("sigma", "rho", "lambda")]
+    errors = ("sigma", "rho", "lambda") if design.has_selection else ("sigma",)
+    labels += [("errors", name) for name in errors]
     return pd.MultiIndex.from_tuples(labels, names=["equation", "term"])
 
 
@@ -36,7 +37,7 @@ def owners(design: Design) -> Indices:
 
 
 def averaged(sample: Sample, pip: Floats, level: float) -> pd.DataFrame:
-    table = summary_table(sample.parameters.flat.T, parameter_index(sample.design), level)
+    table = summary_table(sample.flat.T, parameter_index(sample.design), level)
     return table.assign(pip=np.append(pip, 1.0)[owners(sample.design)])
 
 
@@ -51,6 +52,6 @@ def given_inclusion(
         own = sample if is_common else sample_with(term, fewest)
         table.loc[owner == term, SUMMARIES] = np.nan
         if own is not None:
-            draws = own.parameters.flat[np.ix_(own.models[:, term], owner == term)]
+            draws = own.flat[np.ix_(own.models[:, term], owner == term)]
             table.loc[owner == term, SUMMARIES] = summarise(np.array(draws.T, order="C"), level)
     return table

@@ -79,7 +79,7 @@ class _Effect(NamedTuple):
 def marginal_effects(
     sample: Sample, table: pd.DataFrame, rows: Mask, kind: Kind, level: float, cores: int | None
 ) -> pd.DataFrame:
-    design, expectations = sample.design, Expectations(kind, sample.parameters, cores)
+    design, expectations = sample.filled, Expectations(kind, sample.parameters, cores)
     sides = [_Side(getattr(design, e), kind.uses(e), table, rows) for e in ("outcome", "selection")]
     variables = list(dict.fromkeys(variable for side in sides for variable in side.plain))
 

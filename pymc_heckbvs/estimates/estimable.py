@@ -10,22 +10,19 @@ import numpy as np
 import pandas as pd
 
 from pymc_heckbvs.arrays import Floats, Mask, Seed
-from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.table import Data
-from pymc_heckbvs.errors import require_choice, require_count
+from pymc_heckbvs.errors import InputError, require_choice, require_count
 from pymc_heckbvs.estimates import coefficients, effects, predictions
 from pymc_heckbvs.estimates.bias import SelectionBias
 from pymc_heckbvs.estimates.expectations import Kind
 from pymc_heckbvs.estimates.sample import Request, Sample
-from pymc_heckbvs.evidence import Problem
 from pymc_heckbvs.output.tables import side_by_side
-from pymc_heckbvs.priors import Priors
-from pymc_heckbvs.sampling.mixture import draw_mixture
-from pymc_heckbvs.sampling.units import Parameters
 from pymc_heckbvs.seeds import whole_seed
 
 if TYPE_CHECKING:
     import xarray as xr
+
+    from pymc_heckbvs.base_model import VariableSelection
 
 DRAWS = 4000
 
@@ -56,7 +53,12 @@ class Estimable(ABC):
     """
 
     @abstractmethod
-    def _set_up(self, prior: str) -> tuple[Design, Priors, Problem]: ...
+    def _under(self, prior: str) -> VariableSelection:
+        """Return the model to draw from, with the "weak" priors or those of the "search"."""
+
+    @property
+    @abstractmethod
+    def _parent(self) -> VariableSelection: ...
 
     @abstractmethod
     def _weighted_models(self) -> tuple[Mask, Floats]: ...
@@ -92,11 +94,11 @@ class Estimable(ABC):
         sample = self._sample(request)
         if not conditional:
             return coefficients.averaged(sample, self._pip, level)
-        set_up = self._set_up(request.prior)
+        model = self._under(request.prior)
 
         def sample_with(term: int, count: int) -> Sample | None:
             weighted = self._models_with(term)
-            return weighted and self._draw(set_up, weighted, count, request.stream(1, term))
+            return weighted and model._draw(weighted, count, request.stream(1, term), self._cores)
 
         return coefficients.given_inclusion(sample, self._pip, level, sample_with)
 
@@ -126,15 +128,15 @@ class Estimable(ABC):
         natural_scale
             For an outcome that is a natural logarithm, predict exp(y) instead.
         """
+        checked = Kind.checked(self._parent._design, kind, natural_scale)
         sample = self._sample(self._request(**sampling))
         table = sample.design.rows_to_predict(new)
-        checked = Kind.checked(sample.design, kind, natural_scale)
         return predictions.predict(sample, table, checked, level, self._cores)
 
     def marginal_effects(
         self,
         new: Data | None = None,
-        kind: str = "selected",
+        kind: str | None = None,
         *,
         natural_scale: bool = False,
         level: float = 0.95,
@@ -142,15 +144,24 @@ class Estimable(ABC):
     ) -> pd.DataFrame:
         """Return each variable's average effect on a prediction, through both equations.
 
-        The arguments are those of `predict`. Without `new`, the average is over the
+        The arguments are those of `predict`, but a Heckman model's default `kind` is
+        "selected". Without `new`, the average is over the
         selected or the unselected rows for those two kinds, and otherwise over all. The
         effect is a slope, except that a factor or a variable with two values is compared
         with its first level, and one that enters through a threshold is raised by one.
         """
-        sample = self._sample(self._request(**sampling))
-        design, checked = sample.design, Kind.checked(sample.design, kind, natural_scale)
-        table = design.rows_to_predict(new)
-        rows = np.ones(len(table), dtype=bool)
+        design = self._parent._design
+        kind = kind or ("selected" if design.has_selection else "unconditional")
+        checked, sample = (
+            Kind.checked(design, kind, natural_scale),
+            self._sample(self._request(**sampling)),
+        )
+        table = sample.filled.rows_to_predict(new)
+        rows = (
+            np.ones(len(table), dtype=bool)
+            if design.has_selection or new is not None
+            else design.selected
+        )
         if new is None and kind in ("selected", "unselected"):
             rows = design.selected == (kind == "selected")
         return effects.marginal_effects(sample, table, rows, checked, level, self._cores)
@@ -162,6 +173,7 @@ class Estimable(ABC):
 
         The population is the one that all the rows, selected or not, are a random sample of.
         """
+        self._require_selection("population_mean")
         request = self._request(**sampling)
         return predictions.population_mean(
             self._sample(request), natural_scale, level, request.stream(2), self._cores
@@ -175,6 +187,7 @@ class Estimable(ABC):
         Each keeps the observed values, and draws the others from one posterior draw, given
         that their rows were not selected.
         """
+        self._require_selection("impute")
         require_count("count", count)
         request = self._request(**sampling)
         sample = self._sample(request._replace(draws=max(request.draws, count)))
@@ -182,7 +195,12 @@ class Estimable(ABC):
 
     def selection_bias(self, *, level: float = 0.95, **sampling: Unpack[Sampling]) -> SelectionBias:
         """Return the posterior of ρ and the Bayes factor against ρ = 0. It prints in words."""
+        self._require_selection("selection_bias")
         return SelectionBias.of(self._sample(self._request(**sampling)), level)
+
+    def _require_selection(self, method: str) -> None:
+        if not self._parent._design.has_selection:
+            raise InputError(f"{method}() is for Heckman models, and this one is linear.")
 
     def _request(
         self, prior: str = "weak", draws: int = DRAWS, random_seed: Seed = None
@@ -198,21 +216,8 @@ class Estimable(ABC):
     def _sample(self, request: Request) -> Sample:
         sample = self._last_sample.get(request)
         if sample is None:
-            set_up, weighted = self._set_up(request.prior), self._weighted_models()
-            sample = self._draw(set_up, weighted, request.draws, request.stream(0))
+            model, weighted = self._under(request.prior), self._weighted_models()
+            sample = model._draw(weighted, request.draws, request.stream(0), self._cores)
             self._last_sample.clear()
             self._last_sample[request] = sample
         return sample
-
-    def _draw(
-        self,
-        set_up: tuple[Design, Priors, Problem],
-        weighted: tuple[Mask, Floats],
-        count: int,
-        rng: np.random.Generator,
-    ) -> Sample:
-        design, priors, problem = set_up
-        models, points, at_zero = draw_mixture(problem, *weighted, count, rng, self._cores)
-        # The Savage-Dickey ratio.
-        log_bayes_factor = priors.rho.log_density_at_zero - at_zero
-        return Sample(design, models, Parameters.of(design, points), log_bayes_factor)

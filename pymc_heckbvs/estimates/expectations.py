@@ -51,7 +51,7 @@ class Kind(NamedTuple):
 
     @classmethod
     def checked(cls, design: Design, name: str, natural_scale: bool) -> "Kind":
-        require_choice("kind", name, KINDS)
+        require_choice("kind", name, KINDS if design.has_selection else KINDS[:1])
         if natural_scale and name in KINDS[4:]:
             raise InputError(f"natural_scale does not apply to kind={name!r}.")
         if natural_scale and re.search(r"\blog(10|2|1p)\(", design.response):

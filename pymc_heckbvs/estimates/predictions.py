@@ -73,7 +73,7 @@ def corrected_means(
 def population_mean(
     sample: Sample, natural_scale: bool, level: float, rng: np.random.Generator, cores: int | None
 ) -> pd.DataFrame:
-    design = sample.design
+    design = sample.filled
     draws = corrected_means(design, sample.parameters, natural_scale, rng, cores)
     y = np.exp(design.y) if natural_scale else design.y
     se = y.std(ddof=1) / math.sqrt(len(y))

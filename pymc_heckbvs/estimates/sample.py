@@ -34,16 +34,24 @@ class Sample(NamedTuple):
     models: Mask
     parameters: Parameters
     log_bayes_factor: float  # against ρ = 0
+    filled: Design  # with one posterior draw in any blanks, for averages over the rows
+
+    @property
+    def flat(self) -> Floats:
+        """Each draw's parameters in a row, as `coefficients.parameter_index` labels them."""
+        if self.design.has_selection:
+            return self.parameters.flat
+        return np.column_stack([self.parameters.beta, self.parameters.sigma])
 
     def to_datatree(self) -> xr.DataTree:
         import xarray as xr
 
         beta, alpha, sigma, rho = self.parameters
-        posterior = xr.Dataset({"sigma": ("sample", sigma), "rho": ("sample", rho)})
-        posterior["lambda"] = "sample", rho * sigma
-        for name, coefficients, equation in (
-            ("beta", beta, "outcome"),
-            ("alpha", alpha, "selection"),
+        posterior = xr.Dataset({"sigma": ("sample", sigma)})
+        if self.design.has_selection:
+            posterior["rho"], posterior["lambda"] = ("sample", rho), ("sample", rho * sigma)
+        for name, coefficients, equation in zip(
+            ("beta", "alpha"), (beta, alpha), self.design.equations, strict=False
         ):
             own = np.array([term.equation == equation for term in self.design.terms], dtype=bool)
             columns, terms = f"{equation}_column", f"{equation}_term"

@@ -22,6 +22,11 @@ class ColumnPrior(NamedTuple):
     def columns_of(self, model: Mask) -> Indices:
         return np.flatnonzero(np.append(model, True)[self.term])
 
+    def has_own_factor(self, columns: Indices) -> Mask:
+        """Whether each of a model's columns is a whole term with a MOM factor."""
+        term = self.term[columns]
+        return ((term[:, None] == term).sum(axis=1) == 1) & (self.dispersion[columns] > 0)
+
     def of_terms(self) -> "ColumnPrior":
         """Leave out the columns that every model has."""
         own = self.term >= 0

@@ -11,9 +11,15 @@ from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior
 _ROWS = {"outcome": "the selected rows", "selection": "all rows"}
 
 
-def describe_collinearity(prior: ColumnPrior, terms: Sequence[TermKey]) -> tuple[str, ...]:
+def describe_collinearity(
+    prior: ColumnPrior, terms: Sequence[TermKey], has_selection: bool
+) -> tuple[str, ...]:
     notes = []
-    for equation, rows in _ROWS.items() if prior.has_collinear_columns else ():
+    for equation, rows in (
+        (_ROWS if has_selection else {"outcome": "these rows"}).items()
+        if prior.has_collinear_columns
+        else ()
+    ):
         own = np.array([j >= 0 and terms[j][0] == equation for j in prior.term])
         varies = np.diag(prior.mean_products) > 0
         for j in prior.term[own & ~varies]:

@@ -38,10 +38,9 @@ class _SliceSampler:
     ) -> None:
         self.log_posterior = PointwisePosterior(problem, model, piece)
         self.piece, self.rng = piece, rng
-        term = problem.prior.term[piece.columns]
-        is_alone = (term[:, None] == term).sum(axis=1) == 1
-        has_factor = problem.prior.dispersion[piece.columns] > 0
-        self.proposal = Proposal(piece.mean, piece.covariance, is_alone & has_factor)
+        self.proposal = Proposal(
+            piece.mean, piece.covariance, problem.prior.has_own_factor(piece.columns)
+        )
         self._points: list[Floats] = []
         self._ratios: list[Floats] = []
         for _ in range(_WARM_UP + 1):

@@ -5,7 +5,7 @@ Its mass over all of them is the mass under the prior's normal part times this m
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,14 @@ _UNCOUPLED = 0.002  # share of a coefficient's mean square that another must exp
 _TIED, _FEW_TIES = 0.04, 6
 
 moment_factor = with_derivatives("priors.densities.moment_factor", variables=1)
+
+
+class Factored(NamedTuple):
+    """The part of a `Fit` that the functions here use."""
+
+    factors: Indices
+    dispersion: Floats
+    covariance: Floats
 
 
 @inlined
@@ -144,7 +152,7 @@ def _window(mean: Floats, covariance: Floats, centre: int, others: Indices) -> I
 
 
 @kernel
-def entanglement(fit: Fit, mean: Floats) -> float:
+def entanglement(fit: Fit | Factored, mean: Floats) -> float:
     """Sum the coupling over the pairs of weak coefficients that are closely tied.
 
     Their signs then change together, and absorbing one factor at a time loses accuracy.
@@ -162,7 +170,7 @@ def entanglement(fit: Fit, mean: Floats) -> float:
 
 
 @allocating
-def absorb_factors(fit: Fit, terms: Indices, mean: Floats, reorder: bool) -> None:
+def absorb_factors(fit: Fit | Factored, terms: Indices, mean: Floats, reorder: bool) -> None:
     """Give `mean` and the fit's covariance the moments they have with these terms' factors."""
     work = np.empty((len(mean), len(mean)))
     for k in range(len(terms)):
@@ -179,7 +187,7 @@ def absorb_factors(fit: Fit, terms: Indices, mean: Floats, reorder: bool) -> Non
 
 
 @allocating
-def log_mean_of_factors(fit: Fit, mean: Floats, careful: bool) -> float:
+def log_mean_of_factors(fit: Fit | Factored, mean: Floats, careful: bool) -> float:
     """Return the log expectation of all the factors, for this mean and the fit's covariance.
 
     Factors are absorbed one at a time, strongest first, so the order of terms does not

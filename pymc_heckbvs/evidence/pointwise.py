@@ -39,15 +39,20 @@ class PointwisePosterior:
 
     def __call__(self, points: Floats) -> Floats:
         """Evaluate the columns of `points`, a multiple of `WIDTH` in number. NaN if τ ≤ 0."""
-        batches = np.ascontiguousarray(points.reshape(len(points), -1, WIDTH).swapaxes(0, 1))
-        exact, step = np.empty((len(batches), WIDTH)), points - self.mean[:, None]
-        _evaluate(self.exact_part, self.model, batches, self.z, exact)
+        step = points - self.mean[:, None]
         return (
-            exact.ravel()
+            log_posterior_at(self.exact_part, self.model, points, self.z)
             + self.value
             + self.gradient @ step
             - 0.5 * (self.curvature @ step * step).sum(axis=0)
         )
+
+
+def log_posterior_at(problem: Problem, model: Mask, points: Floats, z: float) -> Floats:
+    batches = np.ascontiguousarray(points.reshape(len(points), -1, WIDTH).swapaxes(0, 1))
+    values = np.empty((len(batches), WIDTH))
+    _evaluate(problem, model, batches, z, values)
+    return values.ravel()
 
 
 @entry_point

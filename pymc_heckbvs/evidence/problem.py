@@ -13,8 +13,9 @@ from scipy.linalg import block_diag
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros
 from pymc_heckbvs.design import Design
+from pymc_heckbvs.errors import InputError
 from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior
-from pymc_heckbvs.priors import MOMPrior, Priors
+from pymc_heckbvs.priors import MOMPrior, PopulationGPrior, Priors
 from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
 
 STRIDE = 4  # lanes that the loops over rows take at a time
@@ -47,7 +48,7 @@ def lay_out(design: Design, priors: Priors) -> Problem:
         selected_lanes=_lanes_for(design.n_selected),
         n_selected=float(design.n_selected),
         outcome_start=outcome_start,
-        prior=_column_prior(columns.reshape(len(term), -1), term, outcome_start, design, priors),
+        prior=column_prior(columns.reshape(len(term), -1), term, outcome_start, design, priors),
         nuisance_prior=tuple(map(float, priors.scale.hyperparameters + priors.rho.hyperparameters)),
         log_constant=log_constant,
     )
@@ -118,10 +119,12 @@ def _columns(design: Design) -> Floats:
     return columns
 
 
-def _column_prior(
+def column_prior(
     flat: Floats, term: Indices, outcome_start: int, design: Design, priors: Priors
 ) -> ColumnPrior:
     prior, intercept = priors.coefficients, INTERCEPT_SD**-2
+    if isinstance(prior, PopulationGPrior):
+        raise InputError("That prior is for linear models. A Heckman model takes 'mom' or 'g'.")
     w, x = flat[1:outcome_start], flat[outcome_start + 1 : -1, : design.n_selected]
     w_products, x_products = w @ w.T / design.n_rows, x @ x.T / design.n_selected
     dispersion = np.zeros(len(term))

@@ -41,11 +41,17 @@ class Slice(NamedTuple):
 
 
 def slices(
-    problem: Problem, model: Mask, posterior: PosteriorOfZ, expanded: Indices, with_skewness: bool
+    problem: Problem,
+    model: Mask,
+    posterior: PosteriorOfZ,
+    expanded: Indices,
+    with_skewness: bool,
+    at: Floats | None = None,
 ) -> Iterator[Slice]:
-    """Yield `WIDTH` slices, each with the log posterior expanded in the columns `expanded`."""
+    """Yield `WIDTH` slices, or those `at` given z, expanded in the columns `expanded`."""
     mean = np.zeros(0)
-    for z, weight in zip(*_gauss_rule(posterior), strict=True):
+    rule = _gauss_rule(posterior) if at is None else (at, np.ones(len(at)))
+    for z, weight in zip(*rule, strict=True):
         cubics = aligned_zeros(3, problem.columns.shape[1] * with_skewness)
         for cautious in (True,) if posterior.cautious else (False, True):
             log_density, columns, point, covariance, expansion = _slice(

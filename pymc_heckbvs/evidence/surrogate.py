@@ -79,20 +79,28 @@ def join(parts: list[Surrogate]) -> Surrogate:
 
 def around(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> Surrogate:
     """Expand around a model, so that the surrogate gives it the total mass of `posterior`."""
-    prior, varies = problem.prior.of_terms(), problem.prior.term >= 0
-    size = len(prior.term)
-    expansions, log_weights = aligned_zeros(size + 1, size)[None], np.empty((1, WIDTH))
-    pieces = slices(problem, model, posterior, np.arange(len(varies)), with_skewness=False)
-    for lane, piece in enumerate(pieces):
+    varies, expansions, log_masses = problem.prior.term >= 0, [], []
+    for piece in slices(problem, model, posterior, np.arange(len(varies)), with_skewness=False):
         curvature = symmetric(piece.expansion.curvature[:-1, :-1])
         gradient = piece.expansion.gradient[:-1] + piece.mean @ curvature[piece.columns]
         rows = np.vstack([curvature[varies], gradient])
         # The parameters that every model has are integrated out here, once.
         common = np.linalg.solve(curvature[~varies][:, ~varies], curvature[~varies][:, varies])
-        expansions[0, :, :, lane] = rows[:, varies] - rows[:, ~varies] @ common
-        log_weights[0, lane] = posterior.log_marginal + math.log(piece.weight)
+        expansions.append(rows[:, varies] - rows[:, ~varies] @ common)
+        log_masses.append(posterior.log_marginal + math.log(piece.weight))
+    return anchored(problem.prior.of_terms(), model, expansions, np.array(log_masses))
+
+
+def anchored(
+    prior: ColumnPrior, model: Mask, expansions: list[Floats], log_masses: Floats
+) -> Surrogate:
+    """Return the surrogate that has one expansion in each lane, and gives `model` these masses."""
+    lanes = aligned_zeros(*expansions[0].shape)[None]
+    np.stack(expansions, axis=-1, out=lanes[0])
     by_term, by_distance = np.zeros((1, len(model))), np.zeros((1, len(model) + 1))
-    surrogate = Surrogate(prior, model[None].copy(), expansions, log_weights, by_term, by_distance)
+    surrogate = Surrogate(
+        prior, model[None].copy(), lanes, log_masses[None].copy(), by_term, by_distance
+    )
     _subtract_anchor(surrogate, new_workspace(prior))
     return surrogate
 

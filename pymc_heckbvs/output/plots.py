@@ -33,14 +33,15 @@ class Plots:
 
     def __init__(self, result: SearchResult) -> None:
         self._result = result
+        self._colours = {name: COLOURS[name] for name in result.model._design.equations}
 
     def inclusion(self, max_terms: int = 40) -> Figure:
-        """Inclusion probabilities in both equations, with their prior probabilities."""
+        """Inclusion probabilities in each equation, with their prior probabilities."""
         table = self._result.inclusion
         highest = table["pip"].groupby("term", sort=False).max()
         terms = leading(highest, max_terms)
-        figure, axes = panels(1, 2, 9, height_for(len(terms)), sharey=True)
-        for ax, (equation, colour) in zip(axes, COLOURS.items(), strict=True):
+        figure, axes = panels(1, len(self._colours), 9, height_for(len(terms)), sharey=True)
+        for ax, (equation, colour) in zip(axes, self._colours.items(), strict=True):
             own = table.reindex(pd.MultiIndex.from_product([[equation], terms]))
             place, errors = np.arange(len(terms)), (2 * own["mcse"]).clip(upper=1)
             ax.barh(place, own["pip"], 0.7, xerr=errors, color=colour, error_kw={"linewidth": 0.8})
@@ -64,10 +65,10 @@ class Plots:
         models, edges = findings.models[:count], np.r_[0, findings.probabilities[:count].cumsum()]
         used = pip[models.any(axis=0)]
         shown = leading(used, max_terms)
-        parts = {e: [key for key in shown if key[0] == e] for e in COLOURS}
+        parts = {e: [key for key in shown if key[0] == e] for e in self._colours}
         ratios = [max(len(keys), 1) for keys in parts.values()]
         figure, axes = panels(
-            2, 1, 9, height_for(sum(ratios) + 1), sharex=True, height_ratios=ratios
+            len(parts), 1, 9, height_for(sum(ratios) + 1), sharex=True, height_ratios=ratios
         )
         for ax, (equation, keys) in zip(axes, parts.items(), strict=True):
             if keys:
@@ -83,7 +84,7 @@ class Plots:
                 )
             name_rows(ax, [term for _, term in keys])
             ax.set_title(equation.capitalize(), loc="left", fontsize=10)
-        axes[1].set(
+        axes[-1].set(
             xlabel=f"Cumulative probability of the {len(models)} best models", xlim=(0, edges[-1])
         )
         note_omitted(figure, len(shown), len(used))
@@ -92,8 +93,8 @@ class Plots:
     def size(self) -> Figure:
         """The posterior of the number of terms in each equation."""
         models, weights = self._result._weighted_models()
-        figure, axes = panels(1, 2, 8, 3, sharey=True)
-        for ax, (equation, colour) in zip(axes, COLOURS.items(), strict=True):
+        figure, axes = panels(1, len(self._colours), 8, 3, sharey=True)
+        for ax, (equation, colour) in zip(axes, self._colours.items(), strict=True):
             own = [key[0] == equation for key in self._result.model.terms]
             mass = np.bincount(models[:, np.array(own, dtype=bool)].sum(axis=1), weights)
             sizes = np.flatnonzero(mass > 0.0005)
@@ -107,9 +108,9 @@ class Plots:
     def coefficients(self, max_terms: int = 40, per_sd: bool = True) -> Figure:
         """Model-averaged means and 95% intervals; with `per_sd`, for one sd of each column."""
         table, design = self._result.coefficients(), self._result.model._design
-        parts = {equation: table.loc[equation].iloc[1:] for equation in COLOURS}
+        parts = {equation: table.loc[equation].iloc[1:] for equation in self._colours}
         rows = min(max(map(len, parts.values())), max_terms)
-        figure, axes = panels(1, 2, 11, height_for(rows))
+        figure, axes = panels(1, len(parts), 3 + 4 * len(parts), height_for(rows))
         for ax, (equation, own) in zip(axes, parts.items(), strict=True):
             shown = own.loc[own.index.isin(leading(own["pip"], max_terms))]
             coding, place = getattr(design, equation).coding, np.arange(len(shown))
@@ -133,8 +134,8 @@ class Plots:
 
     def rho(self) -> Figure:
         """The posterior of the errors' correlation."""
-        rho = self._result._sample(self._result._request()).parameters.rho
         bias = self._result.selection_bias()
+        rho = self._result._sample(self._result._request()).parameters.rho
         figure, (ax,) = panels(1, 1, 7, 3)
         bins = np.linspace(-1, 1, int(np.clip(8 / bias.sd, 40, 200)) + 1)
         ax.hist(rho, bins.tolist(), density=True, color=BLUE)

@@ -40,7 +40,10 @@ li { margin-bottom: .4rem }
 
 
 def page(result: SearchResult) -> str:
-    title = html.escape(f"What drives {result.model._design.response}, and who is observed")
+    design = result.model._design
+    title = html.escape(
+        f"What drives {design.response}" + ", and who is observed" * design.has_selection
+    )
     sections = {
         "Findings": _findings,
         "The data": _data,
@@ -51,6 +54,8 @@ def page(result: SearchResult) -> str:
         "The search": _search,
         "Specification": _specification,
     }
+    if not design.has_selection:
+        del sections["Selection bias"]
     body = [
         f'<p class="warning"><strong>Warning.</strong> {html.escape(w)}</p>'
         for w in result.warnings
@@ -70,16 +75,17 @@ def page(result: SearchResult) -> str:
 
 def _findings(result: SearchResult) -> list[str]:
     model = result.model
+    has_selection = model._design.has_selection
+    allowance = (
+        "Heckman model allows for those rows being unlike the others"
+        if has_selection
+        else "linear model is fitted to those rows"
+    )
     sentences = [
-        f"The outcome is observed in {model.n_selected:,} of {model.n_rows:,} rows. A "
-        "Heckman model "
-        "allows for those rows being unlike the others, and these findings average over its "
-        "possible sets of terms.",
+        f"The outcome is observed in {model.n_selected:,} of {model.n_rows:,} rows. A {allowance}, "
+        "and these findings average over its possible sets of terms.",
         _drivers(result, "outcome", "The outcome"),
-        _drivers(result, "selection", "Being observed"),
-        repr(result.selection_bias()),
-        _attempt(lambda: _population_mean(result), "The population's mean cannot be estimated."),
-        repr(result.exclusion_restrictions()),
+        *(_on_selection(result) if has_selection else ()),
         *(
             f"In the {pair.equation} equation, {pair.term} and {pair.other} stand in for "
             "each other: "
@@ -90,6 +96,15 @@ def _findings(result: SearchResult) -> list[str]:
         *result.preparation.notes,
     ]
     return ["<ul>", *(f"<li>{html.escape(sentence)}</li>" for sentence in sentences), "</ul>"]
+
+
+def _on_selection(result: SearchResult) -> list[str]:
+    return [
+        _drivers(result, "selection", "Being observed"),
+        repr(result.selection_bias()),
+        _attempt(lambda: _population_mean(result), "The population's mean cannot be estimated."),
+        repr(result.exclusion_restrictions()),
+    ]
 
 
 def _drivers(result: SearchResult, equation: str, subject: str) -> str:
@@ -147,9 +162,10 @@ def _data(result: SearchResult) -> list[str]:
     return [
         _table(Table("", (), list(facts.items()), "<<")),
         _paragraph(
-            "The outcome equation is coded from the selected rows, and the selection equation "
-            "from all. Each term is then standardised, so units and reference levels do not "
-            "affect its probability."
+            "Each term is standardised, so units and reference levels do not affect its "
+            "probability."
+            + " The outcome equation is coded from the selected rows, and the selection equation "
+            "from all." * result.model._design.has_selection
         ),
         *map(_table, summary.tables),
         *map(_paragraph, summary.notes or ["No term is constant or collinear, or separates."]),
@@ -170,7 +186,7 @@ def _terms(result: SearchResult) -> list[str]:
 
 
 def _coefficients(result: SearchResult) -> list[str]:
-    table = result.coefficients()
+    table, has_selection = result.coefficients(), result.model._design.has_selection
     shown = table[
         (table["pip"].rank(ascending=False, method="first") <= _MOST_ROWS) | (table["pip"] >= 0.1)
     ]
@@ -182,17 +198,20 @@ def _coefficients(result: SearchResult) -> list[str]:
         everything = result.marginal_effects()
         clearest = (everything["mean"] / everything["sd"]).abs().fillna(0)
         kept = everything[clearest.rank(ascending=False, method="first") <= _MOST_ROWS]
-        title = "Average effects on an observed row's outcome, through both equations"
+        title = (
+            "Average effects on an observed row's outcome"
+            + ", through both equations" * has_selection
+        )
         title += f"; the {len(kept)} clearest" * (len(kept) < len(everything))
         return _table(as_text(kept, title=title))
 
     return [
         _paragraph(
             "These are averaged over models, with a coefficient counted as zero where its term is "
-            "out. Outcome coefficients are in the outcome's units, and selection "
-            "coefficients on the "
-            "probit scale. sigma is the outcome's error standard deviation, rho the errors' "
-            "correlation and lambda their product."
+            "out. Outcome coefficients are in the outcome's units, and sigma is its error's "
+            "standard deviation."
+            + " Selection coefficients are on the probit scale; rho is the errors' correlation, and "
+            "lambda is rho times sigma." * has_selection
         ),
         _figure(result.plot.coefficients(), "Coefficients with 95% intervals"),
         _table(as_text(shown, title=f"Posterior means and 95% intervals{hidden}")),
@@ -224,7 +243,9 @@ def _fit(result: SearchResult) -> list[str]:
     return [
         _paragraph(
             "If the model fits, the points on the left stay near the band, and most bars in the "
-            "other two panels reach the line. The correction for selection leans on normal errors."
+            "rest reach the line."
+            + " The correction for selection leans on normal errors."
+            * result.model._design.has_selection
         ),
         _figure(result.plot.residuals(), "Residual checks"),
     ]
@@ -254,13 +275,17 @@ def _search(result: SearchResult) -> list[str]:
 
 
 def _specification(result: SearchResult) -> list[str]:
+    has_selection = result.model._design.has_selection
+    others = "N(0, 1) on log(1/sigma) and atanh(rho)" if has_selection else "1/sigma"
     facts = facts_of(result) | {
         "Estimates": f"{DRAWS:,} draws. The search weighs the models; within each, the priors are "
-        "N(0, 100) on standardised coefficients and N(0, 1) on log(1/sigma) and atanh(rho).",
+        f"N(0, 100) on standardised coefficients and {others}.",
         "Seed": str(result.diagnostics.random_seed),
         "Software": f"pymc_heckbvs {result.version}"
         + f" (search) and {__version__}" * (result.version != __version__),
-        "Method": "Iqbal, Ogundimu and Rubio (2025), doi:10.1214/25-BA1567",
+        "Method": "Iqbal, Ogundimu and Rubio (2025), doi:10.1214/25-BA1567"
+        if has_selection
+        else "García-Donato et al. (2025), doi:10.1214/25-BA1531",
     }
     return [_table(Table("", (), list(facts.items()), "<<"))]
 

@@ -16,7 +16,7 @@ _MOST_ROWS, _REPLICATES, _BINS = 5000, 200, 12
 
 
 def plot_residuals(sample: Sample, rng: np.random.Generator) -> Figure:
-    design = sample.design
+    design = sample.filled
     beta, alpha, sigma, rho = (draws.mean(axis=0) for draws in sample.parameters)
 
     def some_of(rows: Mask) -> Mask:
@@ -27,14 +27,15 @@ def plot_residuals(sample: Sample, rng: np.random.Generator) -> Figure:
 
     seen, anyone = some_of(design.selected), some_of(np.ones(design.n_rows, dtype=bool))
     mu, index = (
-        linear(design.outcome, beta, seen[design.selected]),
+        linear(design.outcome, beta, seen[design.selected] if design.has_selection else seen),
         linear(design.selection, alpha, seen),
     )
     errors = (design.y_by_row[seen] - mu) / sigma
     replicated = outcome_errors(np.tile(index, (_REPLICATES, 1)), rho, True, rng)
     expected = replicated.mean(axis=0)
 
-    figure, (quantiles, means, selection) = panels(1, 3, 11, 3.7)
+    count = 1 + len(design.equations)
+    figure, (quantiles, means, *rest) = panels(1, count, 3.7 * count, 3.7)
     _quantiles(quantiles, errors, replicated)
     means.plot(mu + sigma * expected, errors - expected, ".", color="0.75", markersize=2.5)
     _binned(means, mu + sigma * expected, errors - expected, replicated.var(axis=0), BLUE)
@@ -42,6 +43,11 @@ def plot_residuals(sample: Sample, rng: np.random.Generator) -> Figure:
     means.set(
         title="Is the mean right?", xlabel="Expected outcome, if selected", ylabel="Residual / σ"
     )
+    if not design.has_selection:
+        quantiles.set_xlabel("Model's quantiles")
+        means.set_xlabel("Expected outcome")
+        return figure
+    (selection,) = rest
     chance = special.ndtr(linear(design.selection, alpha, anyone))
     _binned(selection, chance, design.selected[anyone].astype(float), chance * (1 - chance), ORANGE)
     selection.axline((0.5, 0.5), slope=1, color=GREY, linewidth=0.8)

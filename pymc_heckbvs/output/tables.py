@@ -41,7 +41,8 @@ def side_by_side(coefficients: pd.DataFrame) -> pd.DataFrame:
         cells[side, "Mean"] = to_precision(row["mean"], row["sd"])
         cells[side, "SD"] = f"({to_precision(row['sd'], row['sd'])})"
     statistics = ["Mean", "SD"] if (coefficients["pip"] == 1).all() else ["PIP", "Mean", "SD"]
-    columns = pd.MultiIndex.from_product([["Outcome", "Selection"], statistics])
+    sides = [name.capitalize() for name in coefficients.index.unique("equation").drop("errors")]
+    columns = pd.MultiIndex.from_product([sides, statistics])
     cells_by_row = [[cells.get(column, "") for column in columns] for cells in rows.values()]
     return pd.DataFrame(cells_by_row, pd.Index([term for _, term in rows], name="Term"), columns)
 

@@ -2,7 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from pymc_heckbvs.priors.coefficients import CoefficientPrior, GPrior, MOMPrior, VaguePrior
+from pymc_heckbvs.priors.coefficients import (
+    CoefficientPrior,
+    GPrior,
+    MOMPrior,
+    PopulationGPrior,
+    VaguePrior,
+)
 from pymc_heckbvs.priors.models import BetaBinomial, ModelPrior, TermProbabilities, UniformModels
 from pymc_heckbvs.priors.nuisance import (
     BetaCorrelation,
@@ -22,6 +28,7 @@ __all__ = [
     "GammaScale",
     "MOMPrior",
     "ModelPrior",
+    "PopulationGPrior",
     "Priors",
     "ReferenceScale",
     "ScalePrior",

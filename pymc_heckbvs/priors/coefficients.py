@@ -81,6 +81,32 @@ class GPrior:
 
 
 @dataclass(frozen=True)
+class PopulationGPrior:
+    """For linear models: β ~ N(0, g σ² V⁻¹), where V is the covariates' population covariance.
+
+    This is the prior of Castellanos et al. (2022). Unlike Zellner's, it does not depend on
+    cells that may be blank. V has Jeffreys's prior.
+
+    Parameters
+    ----------
+    g
+        The prior variance of an effect of one standard deviation, over σ².
+    heavy_tailed
+        Divide g by a chi-squared with one degree of freedom, as Zellner and Siow (1980) do.
+    """
+
+    g: float = 1.0
+    heavy_tailed: bool = False
+
+    def __post_init__(self) -> None:
+        require_between("g", self.g)
+
+    def __str__(self) -> str:
+        mixing = ", divided by a chi-squared(1)" * self.heavy_tailed
+        return f"N(0, g sigma^2 / V) for the population's covariance V; g = {self.g:g}{mixing}"
+
+
+@dataclass(frozen=True)
 class VaguePrior:
     """The intercepts' prior for every coefficient. It is for estimation, not selection."""
 
@@ -88,4 +114,4 @@ class VaguePrior:
         return np.eye(len(mean_products)) / INTERCEPT_SD**2
 
 
-type CoefficientPrior = MOMPrior | GPrior | VaguePrior
+type CoefficientPrior = MOMPrior | GPrior | PopulationGPrior | VaguePrior

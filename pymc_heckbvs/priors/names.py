@@ -1,10 +1,11 @@
 """The priors that users may give, by name or as objects."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from pymc_heckbvs.errors import require_choice
-from pymc_heckbvs.priors.coefficients import GPrior, MOMPrior
+from pymc_heckbvs.priors.coefficients import GPrior, MOMPrior, PopulationGPrior
 from pymc_heckbvs.priors.models import BetaBinomial, TermProbabilities, UniformModels
 from pymc_heckbvs.priors.nuisance import BetaCorrelation, GammaScale, ReferenceScale
 
@@ -12,23 +13,30 @@ if TYPE_CHECKING:
     from pymc_heckbvs.priors import Priors
 
 # By the field of `Priors` that they fill.
-_NAMED: dict[str, dict[str, type]] = {
-    "coefficients": {"mom": MOMPrior, "g": GPrior},
-    "models": {"beta-binomial": BetaBinomial, "uniform": UniformModels},
-    "scale": {"gamma": GammaScale, "reference": ReferenceScale},
-    "rho": {"beta": BetaCorrelation},
+_NAMED: dict[str, dict[str, Any]] = {
+    "coefficients": {
+        "mom": MOMPrior(),
+        "g": GPrior(),
+        "population": PopulationGPrior(),
+        "mixture": PopulationGPrior(heavy_tailed=True),
+    },
+    "models": {"beta-binomial": BetaBinomial(), "uniform": UniformModels()},
+    "scale": {"gamma": GammaScale(), "reference": ReferenceScale()},
+    "rho": {"beta": BetaCorrelation()},
 }
-_FIELDS = {kind: field for field, named in _NAMED.items() for kind in named.values()} | {
+_FIELDS = {type(prior): field for field, named in _NAMED.items() for prior in named.values()} | {
     TermProbabilities: "models"
 }
 
 
 def resolve(option: str, field: str, value: object) -> Any:
     """Return the prior for this field that `value` names or is."""
+    if field == "models" and isinstance(value, Mapping):
+        return TermProbabilities(value)
     if _field_of(value) == field:
         return value
     require_choice(option, value, _NAMED[field])
-    return _NAMED[field][str(value)]()
+    return _NAMED[field][str(value)]
 
 
 def replace_one(priors: "Priors", value: object) -> tuple["Priors", Any]:
@@ -36,9 +44,14 @@ def replace_one(priors: "Priors", value: object) -> tuple["Priors", Any]:
     if _field_of(value) is None:
         everything = {name: kind for named in _NAMED.values() for name, kind in named.items()}
         require_choice("Each of priors", value, everything)
-        value = everything[str(value)]()
+        value = everything[str(value)]
     change: dict[str, Any] = {str(_field_of(value)): value}
     return replace(priors, **change), value
+
+
+def name_of(prior: object) -> str | None:
+    """Return the name of a coefficient prior that has one."""
+    return next((name for name, named in _NAMED["coefficients"].items() if named == prior), None)
 
 
 def to_record(prior: Any) -> dict[str, Any]:

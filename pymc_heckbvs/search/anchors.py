@@ -13,14 +13,21 @@ from pymc_heckbvs.search.reweighting import Estimate
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.targets import Approximation, approximate_scores
 
-_LARGEST_START = 20
+_LARGEST_START, _CLIMBS = 20, 4
 _MOST_ANCHORS = 8
+_WASTEFUL = 0.25  # efficiency of the weights
 _FAR = 12  # terms in which a usual draw differs from the nearest anchor
 _DRAWS_PER_TERM = 3  # to calibrate on
 _NEAR_ENOUGH = 2.0  # fall in log posterior within which an anchor stands for a peak
 
 
-def dispersed_start(scores: Scores, share: float, rng: np.random.Generator) -> Mask:
+def dispersed_starts(scores: Scores, n_chains: int, rng: np.random.Generator) -> list[Mask]:
+    count = max(n_chains, _CLIMBS)
+    jobs = zip(np.linspace(0, 1, count), rng.spawn(count), strict=True)
+    return scores.workers.map(lambda job: _start(scores, *job), jobs, "Choosing starts")
+
+
+def _start(scores: Scores, share: float, rng: np.random.Generator) -> Mask:
     """Return a random model of positive probability, `share` of the way from small to large."""
     size = round(share * min(scores.space.max_size, _LARGEST_START))
     model = scores.space.random_model(size, rng)
@@ -48,6 +55,7 @@ class Anchors:
         ]
         self.scores, self.parts = scores, _distinct(scores, peaks)
         self.typical = float(heights.max(initial=-math.inf)) - 4  # a low score among the draws
+        self.strict = False
         self.spreadings = 0  # how often the surrogate was fitted to a diffuse posterior
         for part in self.parts:
             probe(scores, part)
@@ -64,7 +72,7 @@ class Anchors:
     def mend(self, poor: Estimate) -> None:
         """Change the anchors after chains on their surrogate drew badly weighted models."""
         visits, count = poor.visits, _DRAWS_PER_TERM * len(self.scores.space.free)
-        draws = visits.of_draw.ravel()
+        draws, self.strict = visits.of_draw.ravel(), self.strict or poor.efficiency < _WASTEFUL
         self.typical = float(np.quantile(visits.scores[draws], 0.05))
         drawn = visits.models[draws[np.linspace(0, len(draws) - 1, count).astype(int)]]
         distances = np.min([(drawn ^ part.anchors).sum(axis=1) for part in self.parts], axis=0)
@@ -87,7 +95,7 @@ class Anchors:
     def surrogate(self) -> Surrogate:
         """Return the calibrated surrogate, anchored also at any probable model that it hid."""
         while True:
-            surrogate = calibrated(self.scores, self.parts, self.typical)
+            surrogate = calibrated(self.scores, self.parts, self.typical, self.strict)
             hidden = underrated(self.scores, surrogate)
             if hidden is None or self.spreadings or not self.add(hidden):
                 return surrogate

@@ -11,7 +11,6 @@ from pymc_heckbvs.search.targets import Approximation, approximate_scores
 MATTERS = 8.0
 _HOPELESS = 12.0
 _ADDITIVE = 2.5  # the largest error for one flip that is put down to that term
-_OVERRATED = 1.0
 _RIDGE = 0.01
 
 
@@ -45,10 +44,11 @@ def underrated(scores: Scores, surrogate: Surrogate) -> Mask | None:
     return models[(errors > _ADDITIVE).argmax()].copy() if (errors > _ADDITIVE).any() else None
 
 
-def calibrated(scores: Scores, parts: list[Surrogate], typical: float) -> Surrogate:
+def calibrated(scores: Scores, parts: list[Surrogate], typical: float, strict: bool) -> Surrogate:
     """Join surrogates of one anchor each, regressing their errors on the flips from the anchor.
 
-    Models count less the further they score below `typical`.
+    Models count less the further they score below `typical`. Rating a model far too high only
+    wastes draws, and mending that can hide others, so it is done only if `strict`.
     """
     models, exact = scores.ranked()
     distances = np.array([(models ^ part.anchors).sum(axis=1) for part in parts])
@@ -58,8 +58,9 @@ def calibrated(scores: Scores, parts: list[Surrogate], typical: float) -> Surrog
         errors, highest = exact - guesses, np.maximum(exact, guesses)
         # A much higher exact score means another mode of ρ, which does not carry over to other
         # models. A lower one is this part's fault, whichever anchor is nearest.
-        own = (distance <= np.maximum(distances.min(axis=0), 1)) | (errors < -_OVERRATED)
-        own &= (errors < _ADDITIVE * np.sqrt(distance)) & (highest > typical - 2 * _HOPELESS)
+        own = distance <= np.maximum(distances.min(axis=0), 1)
+        own &= (np.abs(errors) < _ADDITIVE * np.sqrt(distance)) & (exact > typical - 2 * _HOPELESS)
+        own |= strict & (errors < -_ADDITIVE) & (guesses > typical - 2 * _HOPELESS)
         weights = np.exp(np.minimum(highest[own] - typical, 0))
         by_term, by_distance = _regress(models[own] ^ part.anchors, errors[own], weights)
         corrected.append(part._replace(by_term=by_term[None], by_distance=by_distance[None]))

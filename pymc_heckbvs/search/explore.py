@@ -54,6 +54,9 @@ class Settings:
                 "sweeps fixes the length of a scan, so it cannot go with max_sweeps or enumeration."
             )
 
+    def sweep_budget(self, space: ModelSpace) -> int:
+        return self.max_sweeps or min(100_000, 10**7 // max(len(space.forced), 1))
+
 
 def explore(
     space: ModelSpace, evidence: Evidence, settings: Settings, worth_enumerating: int
@@ -65,11 +68,7 @@ def explore(
     with Workers(settings.cores, settings.progressbar) as workers:
         scores = Scores(space, evidence, workers)
         sampler = Sampler(scores, settings.chains, np.random.default_rng(seed))
-        scores(space.forced)  # in this thread, so that Ctrl-C can stop a first compilation
-        if scores.log_marginals[space.forced.tobytes()] == -math.inf:
-            raise InputError(
-                "The forced terms are constant or collinear, so every model is singular."
-            )
+        require_regular_base(scores)
         try:
             if everything:
                 scores.of(everything, "Scoring every model")
@@ -77,7 +76,7 @@ def explore(
             elif settings.sweeps:
                 sampler.run_plain(settings.sweeps)
             else:
-                max_sweeps = settings.max_sweeps or min(100_000, 10**7 // len(space.forced))
+                max_sweeps = settings.sweep_budget(space)
                 sampler.run(Goal(settings.tolerance, max_sweeps, settings.max_models))
         except KeyboardInterrupt:
             interrupted = True
@@ -119,6 +118,12 @@ def explore(
         np.frombuffer(b"".join(failed), dtype=bool).reshape(len(failed), len(space.forced)),
         diagnostics,
     )
+
+
+def require_regular_base(scores: Scores) -> None:
+    scores(scores.space.forced)  # in this thread, so that Ctrl-C can stop a first compilation
+    if scores.log_marginals[scores.space.forced.tobytes()] == -math.inf:
+        raise InputError("The forced terms are constant or collinear, so every model is singular.")
 
 
 def _models_to_enumerate(

@@ -26,6 +26,10 @@ class Moves(NamedTuple):
     def plain(cls, terms: Indices, n_terms: int) -> "Moves":
         return cls(terms, np.zeros((0, n_terms), dtype=bool), 0)
 
+    @property
+    def uniforms_per_sweep(self) -> int:
+        return len(self.terms) + len(self.groups) + 3 * self.swaps
+
 
 class Draws(NamedTuple):
     """One entry for each sweep."""
@@ -33,6 +37,11 @@ class Draws(NamedTuple):
     models: Mask
     scores: Floats
     conditionals: Floats  # each term's probability given the others, as the scan passed it
+
+    @classmethod
+    def blank(cls, model: Mask, sweeps: int) -> "Draws":
+        models = np.tile(model, (sweeps, 1))
+        return cls(models, np.empty(sweeps), models.astype(np.float32))
 
     @classmethod
     def joined(cls, parts: Iterable["Draws"], join: Callable[[Any], Any]) -> "Draws":
@@ -114,7 +123,8 @@ def _swap(target: Target, terms: Indices, model: Mask, score: float, uniforms: F
     return score
 
 
-def _sweep(target: Target, moves: Moves, model: Mask, uniforms: Floats, draws: Draws) -> None:
+@either
+def sweep(target: Any, moves: Moves, model: Mask, uniforms: Floats, draws: Draws) -> None:
     score = log_posterior(target, model)
     for t in range(len(uniforms)):
         score = _scan(target, moves.terms, model, score, uniforms[t], draws.conditionals[t])
@@ -127,7 +137,7 @@ def _sweep(target: Target, moves: Moves, model: Mask, uniforms: Floats, draws: D
             draws.models[t, j] = model[j]
 
 
-_compiled_sweep = entry_point(_sweep)
+_compiled_sweep = entry_point(sweep)
 
 
 class Chain:
@@ -137,10 +147,8 @@ class Chain:
         self.target, self.moves, self.model, self.rng = target, moves, start.copy(), rng
 
     def advance(self, sweeps: int) -> Draws:
-        terms, groups, swaps = self.moves
-        uniforms = self.rng.random((sweeps, len(terms) + len(groups) + 3 * swaps))
-        models = np.tile(self.model, (sweeps, 1))
-        draws = Draws(models, np.empty(sweeps), models.astype(np.float32))
-        sweep = _sweep if isinstance(self.target, Scores) else _compiled_sweep
-        sweep(self.target, self.moves, self.model, uniforms, draws)
+        uniforms = self.rng.random((sweeps, self.moves.uniforms_per_sweep))
+        draws = Draws.blank(self.model, sweeps)
+        run = sweep if isinstance(self.target, Scores) else _compiled_sweep
+        run(self.target, self.moves, self.model, uniforms, draws)
         return draws

@@ -15,7 +15,8 @@ class Diagnostics:
     Attributes
     ----------
     method
-        "enumeration", "gibbs", or "plain scan" for a fixed number of sweeps.
+        "enumeration", "gibbs", "plain scan" for a fixed number of sweeps, or "joint chain"
+        over the models and the blank cells.
     status
         "converged" if the largest error is within `tolerance` and the chains agree;
         otherwise "budget spent" or "interrupted".
@@ -34,6 +35,8 @@ class Diagnostics:
         the usual accuracy.
     random_seed
         Repeats the search, also if none was given.
+    effective_imputations
+        For an average of Bayes factors, how many equally weighted imputations it is worth.
     """
 
     method: str
@@ -49,6 +52,7 @@ class Diagnostics:
     models_failed: int
     rough_share: float
     random_seed: int
+    effective_imputations: float | None = None
 
     @property
     def converged(self) -> bool:

@@ -1,8 +1,6 @@
 """Run chains until the inclusion probabilities are as precise as asked."""
 
 import itertools
-import math
-import time
 from functools import partial
 from typing import NamedTuple
 
@@ -10,10 +8,11 @@ import numpy as np
 from scipy.special import softmax
 
 from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.search.anchors import Anchors, dispersed_start
+from pymc_heckbvs.search.anchors import Anchors, dispersed_starts
+from pymc_heckbvs.search.chains import Chains, least_sweeps
 from pymc_heckbvs.search.convergence import split_rhat
 from pymc_heckbvs.search.corrections import ALWAYS_CORRECTED, CorrectionSample
-from pymc_heckbvs.search.gibbs import Chain, Draws, Moves
+from pymc_heckbvs.search.gibbs import Chain, Moves
 from pymc_heckbvs.search.model_sample import ModelSample
 from pymc_heckbvs.search.moves import basic_moves, informed_moves
 from pymc_heckbvs.search.posterior import Findings, Trace
@@ -25,7 +24,6 @@ FEWEST_SWEEPS = 10
 MAX_RHAT = 1.05
 # What each attempt asks of the weights. The next one gets another anchor.
 _EFFICIENCY_ASKED = (0.7, 0.6, 0.4, 0.2, 0.05)
-_CLIMBS = 4
 _TRIAL_SWEEPS, _LARGE_MODEL = 40, 25
 _ALWAYS_SCORED = 32  # of the most probable models
 _PILOT_SIZE = 8.0  # enough to check the weights while the chains are still short
@@ -47,32 +45,38 @@ class Sampler:
 
     def __init__(self, scores: Scores, n_chains: int, rng: np.random.Generator) -> None:
         self.scores, self.n_chains, self.rng = scores, n_chains, rng
-        # Fewer sweeps can hide models that the chains meet rarely, and so understate the error.
-        self._least_sweeps = int(np.clip(25_000 // max(len(scores.space.free), 1), 250, 1000))
+        self._least_sweeps = least_sweeps(scores.space)
         self.cut_short = False  # by the budget of models, before the errors could be trusted
-        self._chains: list[Chain] = []
-        self._blocks: list[Draws] = []
+        self._chains = Chains([], scores.workers)
         self._estimate: Estimate | None = None
 
     @property
     def sweeps(self) -> int:
-        return sum(block.scores.shape[1] for block in self._blocks)
+        return self._chains.sweeps
 
     def run_plain(self, sweeps: int) -> None:
         """The paper's scan: single flips on exact scores, for a fixed number of sweeps."""
         space = self.scores.space
         moves = Moves.plain(space.free, len(space.forced))
-        self._start([self.scores] * self.n_chains, moves, self._starts())
+        self._start(
+            [self.scores] * self.n_chains,
+            moves,
+            dispersed_starts(self.scores, self.n_chains, self.rng),
+        )
         self._advance_to(sweeps)
         if self.scores.evidence.doubtful:
-            draws, corrections = self._kept_draws(), CorrectionSample(self.scores, self.rng)
+            draws, corrections = self._chains.kept_draws(), CorrectionSample(self.scores, self.rng)
             visits = Visits.of(draws)
             everywhere = np.ones(len(visits.models))
             self._estimate = reweighted(draws, visits, everywhere, self.scores, corrections)
 
     def run(self, goal: Goal) -> None:
         """Follow a surrogate, mending it while it proves poor; failing that, the exact scores."""
-        scores, space, starts = self.scores, self.scores.space, self._starts()
+        scores, space, starts = (
+            self.scores,
+            self.scores.space,
+            dispersed_starts(self.scores, self.n_chains, self.rng),
+        )
         anchors = Anchors(scores, starts, self.rng)
         moves = Moves.plain(space.free, len(space.forced))
         for least_efficiency in _EFFICIENCY_ASKED if anchors.parts else ():
@@ -83,7 +87,7 @@ class Sampler:
             self._start([target.for_another_thread() for _ in range(self.n_chains)], moves, starts)
             # Large models make sweeps slow, so look at the weights early, and settle for less.
             self._advance_to(min(_TRIAL_SWEEPS, goal.max_sweeps))
-            is_slow = self._kept_draws().models.sum(axis=2).mean() > _LARGE_MODEL
+            is_slow = self._chains.kept_draws().models.sum(axis=2).mean() > _LARGE_MODEL
             poor = self._sample(
                 goal,
                 _TRIAL_SWEEPS if is_slow else self._least_sweeps,
@@ -95,35 +99,16 @@ class Sampler:
         self._start([scores] * self.n_chains, moves, starts)
         self._sample(goal, 2 * FEWEST_SWEEPS, 0.0)
 
-    def _starts(self) -> list[Mask]:
-        count = max(self.n_chains, _CLIMBS)
-        jobs = zip(np.linspace(0, 1, count), self.rng.spawn(count), strict=True)
-        return self.scores.workers.map(
-            lambda job: dispersed_start(self.scores, *job), jobs, "Choosing starts"
-        )
-
     def _start(self, targets: list[Target], moves: Moves, starts: list[Mask]) -> None:
-        self._blocks, self._estimate = [], None
         spread = np.linspace(0, len(starts) - 1, self.n_chains).round().astype(int)
         streams = zip(targets, spread, self.rng.spawn(self.n_chains), strict=True)
-        self._chains = [Chain(target, moves, starts[k], rng) for target, k, rng in streams]
+        chains = [Chain(target, moves, starts[k], rng) for target, k, rng in streams]
+        self._chains, self._estimate = Chains(chains, self.scores.workers), None
 
     def _advance_to(self, sweeps: int) -> None:
-        """Advance all chains in short slices, so that the bar moves and Ctrl-C loses little."""
-        step, done = 1, self.sweeps
-        error = "" if self._estimate is None else f", largest error {self._estimate.mcse.max():.3f}"
-        while done < sweeps:
-            self.scores.workers.show(f"Sampling models{error}", done, sweeps)
-            began, length = time.perf_counter(), min(step, sweeps - done)
-            drawn = self.scores.workers.map(partial(Chain.advance, sweeps=length), self._chains)
-            self._blocks.append(Draws.joined(drawn, np.stack))
-            self._estimate, done = None, done + length
-            step = min(math.ceil(length * 0.2 / (time.perf_counter() - began)), 16 * length)
-
-    def _kept_draws(self) -> Draws:
-        draws = Draws.joined(self._blocks, partial(np.concatenate, axis=1))
-        self._blocks, kept = [draws], slice(self.sweeps // 10, None)
-        return Draws(draws.models[:, kept], draws.scores[:, kept], draws.conditionals[:, kept])
+        error = None if self._estimate is None else self._estimate.mcse.max()
+        self._estimate = self._estimate if sweeps <= self.sweeps else None
+        self._chains.advance_to(sweeps, error)
 
     def _sample(self, goal: Goal, sweeps: int, least_efficiency: float) -> Estimate | None:
         """Draw and score until precise enough. If the weights are poor, return the estimate."""
@@ -134,7 +119,7 @@ class Sampler:
         corrections: CorrectionSample | None = None
         while True:
             self._advance_to(min(sweeps, goal.max_sweeps))
-            draws = self._kept_draws()
+            draws = self._chains.kept_draws()
             visits = Visits.of(draws)
             agree = split_rhat(draws.conditionals).max() <= MAX_RHAT
             settled = agree and sweeps >= self._least_sweeps
@@ -173,7 +158,7 @@ class Sampler:
         """Summarise the draws so far without scoring anything new; None if they are too few."""
         if self.sweeps < FEWEST_SWEEPS:
             return None
-        draws, estimate = self._kept_draws(), self._estimate
+        draws, estimate = self._chains.kept_draws(), self._estimate
         if estimate is None:
             visits = Visits.of(draws)
             known = np.array([self.scores.has(model) for model in visits.models], dtype=float)

@@ -45,7 +45,7 @@ def log_posterior(target: Any, model: Mask) -> float:
 
 @implements(log_posterior)
 def _compiled_log_posterior(target: Any, model: Any) -> Any:
-    function: Any = _approximate if target.instance_class is Approximation else log_prior
+    function = COMPILED_SCORES[target.instance_class]
     return lambda target, model: function(target, model)
 
 
@@ -64,6 +64,9 @@ def _approximate(target: Approximation, model: Mask) -> float:
     bits = np.float64(score).view(np.int64)
     slot[0], slot[1] = bits, bits ^ code
     return score
+
+
+COMPILED_SCORES: dict[type, Any] = {Approximation: _approximate, ModelSpace: log_prior}
 
 
 @entry_point

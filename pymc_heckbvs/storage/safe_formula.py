@@ -4,7 +4,8 @@ A formula is Python code, so one from a file could otherwise do anything.
 """
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -47,6 +48,17 @@ _STRUCTURE = (
     ast.keyword,
 )
 _LEAVES = (ast.Constant, ast.boolop, ast.cmpop, ast.expr_context, ast.operator, ast.unaryop)
+
+
+def require_safe_formulas(about: Mapping[str, Any], columns: Collection[str]) -> None:
+    """Check a description's outcome and selection formulas, and its auxiliary terms."""
+    texts = [
+        about["outcome"],
+        about["selection"],
+        *(x for x in about["auxiliary"] if x not in columns),
+    ]
+    for text in filter(None, texts):
+        require_safe(text, "saved", columns)
 
 
 def require_safe(formula: str, equation: str, columns: Collection[str]) -> None:

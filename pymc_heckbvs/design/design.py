@@ -1,0 +1,90 @@
+"""A model's equations, each coded on its own rows of the table."""
+
+import dataclasses
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.design.blanks import Blanks
+from pymc_heckbvs.design.cells import Cells
+from pymc_heckbvs.design.equation import Equation, Term
+from pymc_heckbvs.design.table import Data, as_table, tidied
+
+
+@dataclass(frozen=True)
+class Design:
+    """`y` covers the selected rows, and so do a Heckman model's outcome terms.
+
+    In a linear model, "selected" means having an outcome. Its terms cover all rows, and its
+    selection equation has neither a formula nor terms.
+    """
+
+    outcome: Equation
+    selection: Equation
+    selected: Mask
+    y: Floats
+    response: str
+    source: pd.DataFrame  # the user's table, dropped rows included
+    variables: tuple[str, ...]  # its columns that the formulas use
+    kept: Mask  # its rows that are used
+    blanks: tuple[Blanks, ...]  # why the others are not
+    missing: str
+    auxiliary: tuple[str, ...]
+    cells: Cells | None  # if blanks are integrated out; the terms then hold stand-ins for them
+
+    @property
+    def has_selection(self) -> bool:
+        return bool(self.selection.formula)
+
+    @property
+    def equations(self) -> dict[str, Equation]:
+        both = {"outcome": self.outcome, "selection": self.selection}
+        return both if self.has_selection else {"outcome": self.outcome}
+
+    @functools.cached_property
+    def table(self) -> pd.DataFrame:
+        return self.source if self.kept.all() else self.source[self.kept]
+
+    @property
+    def y_mean(self) -> float:
+        return float(self.y.mean())
+
+    @property
+    def y_scale(self) -> float:
+        return float(self.y.std(ddof=1))
+
+    @property
+    def y_by_row(self) -> Floats:
+        """The outcome on all rows, NaN on the unselected."""
+        y = np.full(self.n_rows, np.nan)
+        y[self.selected] = self.y
+        return y
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return self.outcome.terms + self.selection.terms
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.selected)
+
+    @property
+    def n_selected(self) -> int:
+        return len(self.y)
+
+    def rows_to_predict(self, new: Data | None) -> pd.DataFrame:
+        return self.table if new is None else tidied(as_table(new), self.variables)
+
+    def only(self, model: Mask) -> "Design":
+        """Keep just this model's terms."""
+        kept = {term.key for term, included in zip(self.terms, model, strict=True) if included}
+        outcome, selection = (
+            dataclasses.replace(equation, terms=tuple(t for t in equation.terms if t.key in kept))
+            for equation in (self.outcome, self.selection)
+        )
+        has_blanks = self.cells and any(name in self.cells.incomplete for _, name in kept)
+        cells = self.cells if has_blanks else None
+        return dataclasses.replace(self, outcome=outcome, selection=selection, cells=cells)

@@ -1,0 +1,76 @@
+"""A linear model's marginal likelihood, in the form that a search asks for."""
+
+import math
+
+import numpy as np
+from scipy.special import logsumexp
+
+from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.compiled.lanes import WIDTH
+from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR
+from pymc_heckbvs.evidence.surrogate import Surrogate, anchored
+from pymc_heckbvs.linear.moment_prior import NormalPart, tilt, weighted_draws
+from pymc_heckbvs.linear.regression import Regression, log_bayes_factors
+
+_DOUBTFUL_ENTANGLEMENT, _DRAWS, _ROUGH = 0.9, 100_000, 0.15
+
+
+class LinearEvidence:
+    """With several completed data sets as `sums`, it averages their Bayes factors."""
+
+    def __init__(self, regression: Regression, log_null: float, sums: Floats | None = None) -> None:
+        self.regression, self.log_null = regression, log_null
+        self.sums = regression.sums[None] if sums is None else sums
+        self.doubtful: set[bytes] = set()
+        self.rough: set[bytes] = set()
+
+    def log_marginal(self, model: Mask) -> float:
+        quick = self.quick_log_marginal(model)
+        return quick + self.correction(model) if model.tobytes() in self.doubtful else quick
+
+    def quick_log_marginal(self, model: Mask) -> float:
+        prior = self.regression.prior
+        if prior.has_collinear_columns and self._is_singular(model):
+            return -math.inf
+        by_imputation = log_bayes_factors(self.regression, self.sums, model[None].copy())[:, 0]
+        value = self.log_null + float(np.logaddexp.reduce(by_imputation)) - math.log(len(self.sums))
+        if not (prior.dispersion.any() and model.any()):
+            return value
+        tilted = tilt(prior, self._normal_part(model))
+        if tilted.entanglement > _DOUBTFUL_ENTANGLEMENT:
+            self.doubtful.add(model.tobytes())
+        return value + tilted.log_mean
+
+    def correction(self, model: Mask) -> float:
+        prior, part = self.regression.prior, self._normal_part(model)
+        log_weights = weighted_draws(prior, part, _DRAWS, np.random.default_rng(0))[1]
+        log_mean = float(logsumexp(log_weights)) - math.log(_DRAWS)
+        if np.exp(log_weights - log_mean).std() > _ROUGH * math.sqrt(_DRAWS):
+            self.rough.add(model.tobytes())
+        return log_mean - tilt(prior, part).log_mean
+
+    def can_start_from(self, model: Mask) -> bool:
+        return math.isfinite(self.quick_log_marginal(model))
+
+    def surrogate_around(self, model: Mask) -> Surrogate | None:
+        """The lanes are values of τ. Given τ and G, the log posterior is exactly quadratic."""
+        log_marginal, prior = self.quick_log_marginal(model), self.regression.prior
+        if not math.isfinite(log_marginal):
+            return None
+        best = log_bayes_factors(self.regression, self.sums, model[None].copy()).argmax()
+        sums, part = self.sums[best, 0], self._normal_part(model, int(best))
+        nodes, weights = np.polynomial.hermite_e.hermegauss(WIDTH)
+        taus = np.sqrt(part.shape / part.rate) * np.exp(nodes / (2 * math.sqrt(part.shape)))
+        curvature = sums[:-1, :-1] + prior.precision
+        expansions = [np.vstack([curvature, tau * sums[-1, :-1]]) for tau in taus]
+        return anchored(prior, model, expansions, log_marginal + np.log(weights / weights.sum()))
+
+    def _normal_part(self, model: Mask, imputation: int = 0) -> NormalPart:
+        regression = self.regression._replace(sums=self.sums[imputation])
+        spread = regression.g * (regression.degrees if regression.mixing else 1)
+        return NormalPart.of(regression, model, spread)
+
+    def _is_singular(self, model: Mask) -> bool:
+        columns = self.regression.prior.columns_of(model)
+        products = self.regression.prior.mean_products[np.ix_(columns, columns)]
+        return bool(len(columns) and np.linalg.eigvalsh(products)[0] <= COLLINEAR)

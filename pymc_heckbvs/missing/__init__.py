@@ -1,0 +1,1 @@
+"""Integrate over covariates that are missing at random."""

@@ -1,0 +1,133 @@
+"""A Heckman model's joint chain over the model and the blank cells.
+
+A step draws the parameters and then the cells. It expands the surrogate again on the new
+cells, lets a short chain on it propose a model, and accepts that by the scores from the data.
+"""
+
+import math
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.design import Design
+from pymc_heckbvs.errors import ScoringError
+from pymc_heckbvs.evidence import Problem
+from pymc_heckbvs.evidence.surrogate import Surrogate, join
+from pymc_heckbvs.missing.completed_problem import CompletedProblem
+from pymc_heckbvs.priors import Priors
+from pymc_heckbvs.search import ModelSpace, Settings
+from pymc_heckbvs.search.anchors import Anchors, dispersed_starts
+from pymc_heckbvs.search.explore import require_regular_base
+from pymc_heckbvs.search.gibbs import Chain, Draws, Moves
+from pymc_heckbvs.search.joint import Start
+from pymc_heckbvs.search.moves import informed_moves
+from pymc_heckbvs.search.scores import Scores
+from pymc_heckbvs.search.space import log_prior
+from pymc_heckbvs.search.targets import Approximation, approximate_scores
+from pymc_heckbvs.search.workers import Workers
+
+_INNER_SWEEPS = 12  # of the surrogate, in each direction
+_SETTLING = 5  # rounds in which the cells adapt to a model
+_LEAST_SWEEPS, _MAX_SWEEPS = 50, 2000
+_UNEVEN = 0.3  # range of the leading models' corrections, which the chain goes without
+
+
+class HeckmanChain:
+    def __init__(
+        self,
+        data: CompletedProblem,
+        space: ModelSpace,
+        template: Surrogate,
+        moves: Moves,
+        start: Mask,
+    ) -> None:
+        """The `template` has the surrogate's anchors and calibration."""
+        self.data, self.space, self.template, self.moves = data, space, template, moves
+        self.model = self._propose(Approximation.of(space, template), start)[0]
+        if self._score(self.model) == -math.inf:
+            self.model = template.anchors[0]
+
+    def advance(self, sweeps: int) -> Draws:
+        draws = Draws.blank(self.model, sweeps)
+        for t in range(sweeps):
+            draws.scores[t], draws.conditionals[t] = self._step()
+            draws.models[t] = self.model
+        return draws
+
+    def _step(self) -> tuple[float, Floats]:
+        """Return the new model's score, and an estimate of its expectation."""
+        current = self.model
+        if self._score(current) > -math.inf:
+            self.data.draw(current)
+        else:  # the last cells left it beyond scoring, which is very rare
+            self.data.draw(self.template.anchors[0])
+        parts = [self.data.evidence.surrogate_around(anchor) for anchor in self.template.anchors]
+        if any(part is None for part in parts):
+            return self._score(current), current.astype(float)
+        surrogate = join([part for part in parts if part])._replace(
+            by_term=self.template.by_term, by_distance=self.template.by_distance
+        )
+        target = Approximation.of(self.space, surrogate)
+        proposal, expected = self._propose(target, current)
+        pair = np.array([current, proposal])
+        exact = [self._score(model) for model in pair]
+        old, new = exact - approximate_scores(target, pair)
+        chance = 0.0 if exact[1] == -math.inf else math.exp(new - old) if new < old else 1.0
+        moved = int(self.data.rng.random() < chance)
+        self.model = pair[moved]
+        return exact[moved], expected + (1 - chance) * (current.astype(float) - proposal)
+
+    def _score(self, model: Mask) -> float:
+        log_marginal = self.data.evidence.quick_log_marginal(model)
+        return (
+            -math.inf if math.isnan(log_marginal) else log_marginal + log_prior(self.space, model)
+        )
+
+    def _propose(self, target: Approximation, start: Mask) -> tuple[Mask, Floats]:
+        """Sweep forwards and then backwards, which makes the whole move reversible."""
+        terms, groups, swaps = self.moves
+        back_terms, back_groups = terms[::-1].copy(), groups[::-1].copy()
+        chain, conditionals = Chain(target, self.moves, start, self.data.rng), []
+        for chain.moves, sweeps in (
+            (Moves(terms, groups, 0), _INNER_SWEEPS),
+            (Moves(terms[:0], groups[:0], swaps), _INNER_SWEEPS),
+            (Moves(terms[:0], back_groups, 0), 1),
+            (Moves(back_terms, back_groups, 0), _INNER_SWEEPS - 1),
+            (Moves(back_terms, groups[:0], 0), 1),
+        ):
+            drawn = chain.advance(sweeps).conditionals
+            conditionals += [drawn] if len(chain.moves.terms) else []
+        return chain.model, np.concatenate(conditionals)[_INNER_SWEEPS // 4 :].mean(axis=0)
+
+
+def start_heckman(
+    design: Design,
+    priors: Priors,
+    problem: Problem,
+    space: ModelSpace,
+    settings: Settings,
+    workers: Workers,
+    rng: np.random.Generator,
+) -> Start:
+    data = CompletedProblem(design, priors, problem, rng)
+    for is_settled in (False, True):
+        scores = Scores(space, data.evidence, workers)
+        require_regular_base(scores)
+        starts = dispersed_starts(scores, settings.chains, rng)
+        anchors = Anchors(scores, starts, rng)
+        if not anchors.parts:
+            raise ScoringError("No model's marginal likelihood could be computed.")
+        for _ in range(0 if is_settled else _SETTLING):
+            data.draw(anchors.parts[0].anchors[0])
+    template = anchors.surrogate()
+    moves = informed_moves(
+        Approximation.of(space, template), anchors.summits + list(template.anchors)
+    )
+    is_rough = np.ptp(scores.corrections_of(scores.ranked()[0][:4])) > _UNEVEN or bool(
+        scores.evidence.rough
+    )
+    chains = [
+        HeckmanChain(data.branch(stream), space, template, moves, start)
+        for start, stream in zip(starts, rng.spawn(settings.chains), strict=False)
+    ]
+    return Start(chains, _LEAST_SWEEPS, _MAX_SWEEPS, bool(is_rough))

@@ -1,0 +1,45 @@
+"""Random draws for compiled code."""
+
+import math
+
+import numpy as np
+
+from pymc_heckbvs.arrays import Floats
+from pymc_heckbvs.compiled.jit import allocating, kernel
+
+
+@kernel
+def solve_root(root: Floats, size: int, vector: Floats) -> None:
+    """Replace `vector` by L⁻¹ · vector."""
+    for i in range(size):
+        for j in range(i):
+            vector[i] -= root[i, j] * vector[j]
+        vector[i] /= root[i, i]
+
+
+@allocating
+def draw_normal(
+    root: Floats, size: int, vector: Floats, scale: float, rng: np.random.Generator
+) -> None:
+    """Replace L⁻¹b by a draw from N(P⁻¹b, scale² P⁻¹), where the precision P is LLᵀ."""
+    for i in range(size):
+        vector[i] += scale * rng.standard_normal()
+    for i in range(size - 1, -1, -1):
+        vector[i] /= root[i, i]
+        for j in range(i):
+            vector[j] -= root[i, j] * vector[i]
+
+
+@allocating
+def positive_normal(mean: float, rng: np.random.Generator) -> float:
+    """Draw from N(mean, 1) above zero; in the tail, by Robert's (1995) exponential proposal."""
+    if mean > -0.3:
+        draw = 0.0
+        while draw <= 0.0:
+            draw = mean + rng.standard_normal()
+        return draw
+    rate = 0.5 * (math.sqrt(mean * mean + 4.0) - mean)
+    while True:
+        draw = rng.standard_exponential() / rate
+        if 2.0 * rng.standard_exponential() > (draw - mean - rate) ** 2:
+            return draw

@@ -1,0 +1,1 @@
+"""Variable selection as the rows arrive."""
