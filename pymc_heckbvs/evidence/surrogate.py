@@ -29,7 +29,7 @@ from pymc_heckbvs.evidence.coefficient_prior import (
 from pymc_heckbvs.evidence.gaussian import invert, multiply, symmetric, take_block
 from pymc_heckbvs.evidence.moments import absorb_factor
 from pymc_heckbvs.evidence.problem import Problem
-from pymc_heckbvs.evidence.slices import PosteriorOfZ, slices
+from pymc_heckbvs.evidence.slices import PosteriorOfZ, Slice, slices
 
 _PENALTY_PER_FLIP = 0.15
 
@@ -79,16 +79,25 @@ def join(parts: list[Surrogate]) -> Surrogate:
 
 def around(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> Surrogate:
     """Expand around a model, so that the surrogate gives it the total mass of `posterior`."""
-    varies, expansions, log_masses = problem.prior.term >= 0, [], []
-    for piece in slices(problem, model, posterior, np.arange(len(varies)), with_skewness=False):
-        curvature = symmetric(piece.expansion.curvature[:-1, :-1])
-        gradient = piece.expansion.gradient[:-1] + piece.mean @ curvature[piece.columns]
-        rows = np.vstack([curvature[varies], gradient])
-        # The parameters that every model has are integrated out here, once.
-        common = np.linalg.solve(curvature[~varies][:, ~varies], curvature[~varies][:, varies])
-        expansions.append(rows[:, varies] - rows[:, ~varies] @ common)
-        log_masses.append(posterior.log_marginal + math.log(piece.weight))
-    return anchored(problem.prior.of_terms(), model, expansions, np.array(log_masses))
+    return anchored(problem.prior.of_terms(), model, *lanes_around(problem, model, posterior))
+
+
+def lanes_around(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> tuple[list[Floats], Floats]:
+    """Return each lane's expansion, and the model's log mass in it."""
+    expansions, weights = [], []
+    for piece in slices(problem, model, posterior, np.arange(len(problem.columns)), with_skewness=False):
+        expansions.append(expansion_of(problem, piece))
+        weights.append(piece.weight)
+    return expansions, posterior.log_marginal + np.log(weights)
+
+
+def expansion_of(problem: Problem, piece: Slice) -> Floats:
+    varies, curvature = problem.prior.term >= 0, symmetric(piece.expansion.curvature[:-1, :-1])
+    gradient = piece.expansion.gradient[:-1] + piece.mean @ curvature[piece.columns]
+    rows = np.vstack([curvature[varies], gradient])
+    # The parameters that every model has are integrated out here, once.
+    common = np.linalg.solve(curvature[~varies][:, ~varies], curvature[~varies][:, varies])
+    return rows[:, varies] - rows[:, ~varies] @ common
 
 
 def anchored(

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.compiled.jit import allocating, entry_point
+from pymc_heckbvs.compiled.jit import entry_point, kernel
 from pymc_heckbvs.evidence.coefficient_prior import list_columns
 from pymc_heckbvs.linear.moment_prior import NormalPart, weighted_draws
 from pymc_heckbvs.linear.regression import (
@@ -25,7 +25,7 @@ _STEPS = 6  # of G between draws
 _CANDIDATES = 30  # for each draw under the MOM prior
 
 
-@allocating
+@kernel
 def draw_log_spread(
     regression: Regression, work: Work, size: int, u: float, rng: np.random.Generator
 ) -> float:
@@ -40,7 +40,7 @@ def draw_log_spread(
     return proposal if loss < rng.standard_exponential() else u
 
 
-@allocating
+@kernel
 def draw_slopes(
     regression: Regression, work: Work, size: int, u: float, point: Floats, rng: np.random.Generator
 ) -> None:

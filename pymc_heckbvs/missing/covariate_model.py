@@ -69,10 +69,12 @@ def draw_parameters(layout: Layout, state: Completion, rng: np.random.Generator)
     width = state.values.shape[1]
     root, row, rooted = np.empty((width, width)), np.empty(width), 0
     state.precisions.fill(0.0)
+    share = max(1000 / len(state.values), 0.3)  # many rows make probits slow, and pin them down
     for v in range(len(layout.spans)):
         column = layout.spans[v, 0]
         if layout.is_factor[v]:
-            _draw_probits(layout, state, v, rng)
+            if state.probits[column, 0] == 0.0 or rng.random() < share:
+                _draw_probits(layout, state, v, rng)
             continue
         for_all = column < layout.first_seen_only
         if column >= rooted:  # one root holds the regressions of all columns on the same rows
@@ -91,11 +93,13 @@ def draw_parameters(layout: Layout, state: Completion, rng: np.random.Generator)
             add_square(state.precisions[seen], row, column + 1, sd**-2)
 
 
-@allocating
-def _draw_probits(layout: Layout, state: Completion, v: int, rng: np.random.Generator) -> None:
-    """Albert and Chib's (1993) step for each probit, on the rows that get as far as it."""
-    size, count = layout.spans[v, 0], layout.spans[v, 1] - layout.spans[v, 0]
-    grams, sums = np.zeros((count, size, size)), np.zeros((count, size))
+@kernel
+def _add_latents(
+    layout: Layout, state: Completion, v: int, into: tuple[Floats, Floats], rng: np.random.Generator
+) -> None:
+    """Add each row to the sums of products of its last probit, and its latents to Xᵀz."""
+    grams, sums = into
+    count, size = sums.shape
     for i in range(len(state.values)):
         if layout.seen[i] or size < layout.first_seen_only:
             row, level = state.values[i], state.levels[i, v]
@@ -106,6 +110,14 @@ def _draw_probits(layout: Layout, state: Completion, v: int, rng: np.random.Gene
                     sums[k, j] += latent * row[j]
             if level > 0 and count > 1:
                 add_square(grams[min(level, count - 1)], row, size, 1.0)
+
+
+@allocating
+def _draw_probits(layout: Layout, state: Completion, v: int, rng: np.random.Generator) -> None:
+    """Albert and Chib's (1993) step for each probit, on the rows that get as far as it."""
+    size, count = layout.spans[v, 0], layout.spans[v, 1] - layout.spans[v, 0]
+    grams, sums = np.zeros((count, size, size)), np.zeros((count, size))
+    _add_latents(layout, state, v, (grams, sums), rng)
     for k in range(count - 2, 0, -1):
         for i in range(size):
             for j in range(i + 1):

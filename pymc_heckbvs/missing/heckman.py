@@ -14,6 +14,7 @@ from pymc_heckbvs.errors import ScoringError
 from pymc_heckbvs.evidence import Problem
 from pymc_heckbvs.evidence.surrogate import Surrogate, join
 from pymc_heckbvs.missing.completed_problem import CompletedProblem
+from pymc_heckbvs.missing.renewal import Anchor
 from pymc_heckbvs.priors import Priors
 from pymc_heckbvs.search import ModelSpace, Settings
 from pymc_heckbvs.search.anchors import Anchors, dispersed_starts
@@ -26,7 +27,7 @@ from pymc_heckbvs.search.space import log_prior
 from pymc_heckbvs.search.targets import Approximation, approximate_scores
 from pymc_heckbvs.search.workers import Workers
 
-_INNER_SWEEPS = 12  # of the surrogate, in each direction
+_INNER_SWEEPS = 8  # of the surrogate, in each direction
 _SETTLING = 5  # rounds in which the cells adapt to a model
 _LEAST_SWEEPS, _MAX_SWEEPS = 50, 2000
 _UNEVEN = 0.3  # range of the leading models' corrections, which the chain goes without
@@ -43,6 +44,7 @@ class HeckmanChain:
     ) -> None:
         """The `template` has the surrogate's anchors and calibration."""
         self.data, self.space, self.template, self.moves = data, space, template, moves
+        self._anchors = [Anchor.of(data.evidence, model) for model in template.anchors]
         self.model = self._propose(Approximation.of(space, template), start)[0]
         if self._score(self.model) == -math.inf:
             self.model = template.anchors[0]
@@ -61,18 +63,15 @@ class HeckmanChain:
             self.data.draw(current)
         else:  # the last cells left it beyond scoring, which is very rare
             self.data.draw(self.template.anchors[0])
-        parts = [self.data.evidence.surrogate_around(anchor) for anchor in self.template.anchors]
-        if any(part is None for part in parts):
-            return self._score(current), current.astype(float)
-        surrogate = join([part for part in parts if part])._replace(
+        surrogate = join([anchor.surrogate_on(self.data.problem) for anchor in self._anchors])._replace(
             by_term=self.template.by_term, by_distance=self.template.by_distance
         )
         target = Approximation.of(self.space, surrogate)
         proposal, expected = self._propose(target, current)
         pair = np.array([current, proposal])
         exact = [self._score(model) for model in pair]
-        old, new = exact - approximate_scores(target, pair)
-        chance = 0.0 if exact[1] == -math.inf else math.exp(new - old) if new < old else 1.0
+        old, new = (a - b for a, b in zip(exact, approximate_scores(target, pair).tolist(), strict=True))
+        chance = math.exp(min(new - old, 0.0)) if math.isfinite(new) and not math.isnan(old) else 0.0
         moved = int(self.data.rng.random() < chance)
         self.model = pair[moved]
         return exact[moved], expected + (1 - chance) * (current.astype(float) - proposal)

@@ -24,7 +24,7 @@ from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.targets import Approximation
 from pymc_heckbvs.search.workers import Workers
 
-WARM_UP = 30  # rounds that take the cells from their stand-ins to the covariates' distribution
+WARM_UP = 50  # rounds that take the cells from their stand-ins to the covariates' distribution
 _THINNING = 4  # rounds between two completed data sets
 
 

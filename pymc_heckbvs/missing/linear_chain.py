@@ -58,7 +58,7 @@ def _log_posterior(joint: Joint, model: Mask) -> float:
 COMPILED_SCORES[Joint] = _log_posterior
 
 
-@allocating
+@kernel
 def _draw_coefficients(joint: Joint, size: int, point: Floats, rng: np.random.Generator) -> None:
     """Set `point` to (θ₀, θ, τ), and the residual's effects to (−θ₀, −θ, τ) in the cells' order."""
     regression, effects = joint.regression, joint.predictors.effects[1]

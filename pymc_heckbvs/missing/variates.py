@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats
-from pymc_heckbvs.compiled.jit import allocating, kernel
+from pymc_heckbvs.compiled.jit import kernel
 
 
 @kernel
@@ -17,7 +17,7 @@ def solve_root(root: Floats, size: int, vector: Floats) -> None:
         vector[i] /= root[i, i]
 
 
-@allocating
+@kernel
 def draw_normal(
     root: Floats, size: int, vector: Floats, scale: float, rng: np.random.Generator
 ) -> None:
@@ -30,7 +30,7 @@ def draw_normal(
             vector[j] -= root[i, j] * vector[i]
 
 
-@allocating
+@kernel
 def positive_normal(mean: float, rng: np.random.Generator) -> float:
     """Draw from N(mean, 1) above zero; in the tail, by Robert's (1995) exponential proposal."""
     if mean > -0.3:
