@@ -164,7 +164,7 @@ def test_a_code_for_a_blank_in_any_kind_of_file(select, kind):
     }
     save[kind](f"coded.{kind}")
     TABLE[3:].to_csv("rest.csv")
-    message = select(f"coded.{kind}", "--na", "-999")
+    message = select(f"coded.{kind}", "--na", "-999", "--missing", "raise")
     assert "'x3' is blank in 3 rows" in message
     assert "--missing drop" in message
     dropped = select(f"coded.{kind}", "--na", "-999", "--missing", "drop")
@@ -187,7 +187,7 @@ def test_an_unknown_marker_or_a_label_never_turns_a_number_into_a_factor(select)
 
 def test_na_can_be_a_level(select, clean):
     TABLE.replace({"north": "NA"}).to_csv("data.csv")
-    assert "'region' is blank" in select("data.csv")
+    assert "'region' is blank" in select("data.csv", "--missing", "raise")
     assert select("data.csv", "--no-default-na") == clean
 
 

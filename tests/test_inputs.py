@@ -188,7 +188,7 @@ FAULTS = [
 @pytest.mark.parametrize(("formulas", "change", "message"), FAULTS, ids=[f[2] for f in FAULTS])
 def test_bad_input_names_the_cause(formulas, change, message):
     with pytest.raises(hb.InputError, match=message):
-        hb.HeckmanBVS(*formulas.split(" | "), change(BASE) if change else BASE)
+        hb.HeckmanBVS(*formulas.split(" | "), change(BASE) if change else BASE, missing="raise")
 
 
 @pytest.mark.parametrize(

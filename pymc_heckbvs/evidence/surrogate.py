@@ -82,10 +82,14 @@ def around(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> Surrogate:
     return anchored(problem.prior.of_terms(), model, *lanes_around(problem, model, posterior))
 
 
-def lanes_around(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> tuple[list[Floats], Floats]:
+def lanes_around(
+    problem: Problem, model: Mask, posterior: PosteriorOfZ
+) -> tuple[list[Floats], Floats]:
     """Return each lane's expansion, and the model's log mass in it."""
     expansions, weights = [], []
-    for piece in slices(problem, model, posterior, np.arange(len(problem.columns)), with_skewness=False):
+    for piece in slices(
+        problem, model, posterior, np.arange(len(problem.columns)), with_skewness=False
+    ):
         expansions.append(expansion_of(problem, piece))
         weights.append(piece.weight)
     return expansions, posterior.log_marginal + np.log(weights)

@@ -118,7 +118,9 @@ class CompletedProblem:
 
     def _write_cells(self) -> None:
         problem, rows = self.problem, self.layout.rows
-        values = np.einsum("jc,rc->jr", self._loadings[self._changing], self.completion.values[rows])
+        values = np.einsum(
+            "jc,rc->jr", self._loadings[self._changing], self.completion.values[rows]
+        )
         values[self._is_outcome[self._changing]] *= self.layout.seen[rows]
         _flat(problem)[np.ix_(self._changing, self._positions)] = values
         if isinstance(self.priors.coefficients, GPrior):

@@ -63,15 +63,19 @@ class HeckmanChain:
             self.data.draw(current)
         else:  # the last cells left it beyond scoring, which is very rare
             self.data.draw(self.template.anchors[0])
-        surrogate = join([anchor.surrogate_on(self.data.problem) for anchor in self._anchors])._replace(
-            by_term=self.template.by_term, by_distance=self.template.by_distance
-        )
+        surrogate = join(
+            [anchor.surrogate_on(self.data.problem) for anchor in self._anchors]
+        )._replace(by_term=self.template.by_term, by_distance=self.template.by_distance)
         target = Approximation.of(self.space, surrogate)
         proposal, expected = self._propose(target, current)
         pair = np.array([current, proposal])
         exact = [self._score(model) for model in pair]
-        old, new = (a - b for a, b in zip(exact, approximate_scores(target, pair).tolist(), strict=True))
-        chance = math.exp(min(new - old, 0.0)) if math.isfinite(new) and not math.isnan(old) else 0.0
+        old, new = (
+            a - b for a, b in zip(exact, approximate_scores(target, pair).tolist(), strict=True)
+        )
+        chance = (
+            math.exp(min(new - old, 0.0)) if math.isfinite(new) and not math.isnan(old) else 0.0
+        )
         moved = int(self.data.rng.random() < chance)
         self.model = pair[moved]
         return exact[moved], expected + (1 - chance) * (current.astype(float) - proposal)

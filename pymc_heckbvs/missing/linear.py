@@ -118,8 +118,9 @@ def start_linear(
 
     first, *rest = zip(starts, rng.spawn(settings.chains), strict=False)
     chains = [chain(first), *workers.map(chain, rest, "Filling in the blanks")]  # one compiles
-    # Fewer sweeps suffice when each is slow, since many rows leave little doubt.
-    least = min(least_sweeps(space), max(2_000_000 // design.n_rows, 200))
+    # Fewer sweeps suffice for a loose tolerance, and with many rows, which leave little doubt.
+    wanted = min(2_000_000 / design.n_rows, 0.1 / settings.tolerance**2)
+    least = int(np.clip(wanted, 200, least_sweeps(space)))
     return Start(chains, least, settings.sweep_budget(space))
 
 

@@ -31,7 +31,9 @@ class Anchor(NamedTuple):
             return anchor
         expansions, log_masses = lanes_around(evidence.problem, model, posterior)
         centre = anchor._central_expansion(evidence.problem)
-        return anchor._replace(departures=[one - centre for one in expansions], log_masses=log_masses)
+        return anchor._replace(
+            departures=[one - centre for one in expansions], log_masses=log_masses
+        )
 
     def surrogate_on(self, problem: Problem) -> Surrogate:
         if not self.departures:

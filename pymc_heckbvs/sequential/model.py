@@ -235,7 +235,7 @@ class SequentialBVS(Summarised):
 
     @property
     def looks(self) -> pd.DataFrame:
-        """By `n_rows`: whether the search converged, the set's size and the rows that it rests on."""
+        """By `n_rows`: whether the search converged, and the set's size and number of rows."""
         names = ["n_rows", "converged", *["set_size", "set_rows"] * bool(self._plan.confidence_set)]
         rows = [[getattr(look, name) for name in names] for look in self._looks]
         return pd.DataFrame(rows, columns=names).set_index("n_rows")

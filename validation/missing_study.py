@@ -1,0 +1,96 @@
+"""How near each way of handling blanks comes to the answer on the complete data.
+
+python -m validation.missing_study [slides] [heckman]
+"""
+
+import itertools
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import pymc_heckbvs as hb
+from pymc_heckbvs.linear.regression import log_bayes_factors
+from pymc_heckbvs.missing.linear import imputed_sums
+from validation.missing_designs import linear_design, lost_at_random, with_blank_cells
+from validation.sequential_study import in_parallel
+
+EXPERIMENTS = {"E1": (0.3, 0), "E2": (0, 0), "E3": (0, 0.3)}
+CORRELATIONS, SHARES = (0, 0.4, 0.7, 0.9), (0.05, 0.15, 0.4, 0.6, 0.75)
+
+
+def pips(model: hb.LinearBVS | hb.HeckmanBVS, tolerance: float) -> np.ndarray:
+    warnings.simplefilter("ignore", hb.SearchWarning)
+    result = model.search(tolerance=tolerance, cores=1, random_seed=0, progressbar=False)
+    return result.inclusion["pip"].to_numpy()
+
+
+def one_experiment(name: str, correlation: float, seed: int) -> list[dict]:
+    """Castellanos et al. (2022): does x1 explain y? Here its blanks are logistic in x2."""
+    full, rng = (
+        linear_design(seed, 100, 2, EXPERIMENTS[name], correlation, 1),
+        np.random.default_rng([seed, 3]),
+    )
+    (oracle,), rows = pips(hb.LinearBVS("y ~ x1", full), 0.01), []
+    for share in SHARES:
+        lost = lost_at_random(full["x2"], share, rng)
+        lost[full["x2"].argmax()] = True  # so that there is always one
+        data = full.assign(x1=full["x1"].mask(lost))
+        model = hb.LinearBVS("y ~ x1", data, auxiliary="x2")
+        sums = imputed_sums(model._design, 200, rng)
+        answers = {
+            "integrating": pips(model, 0.02)[0],
+            "dropping rows": pips(hb.LinearBVS("y ~ x1", data, missing="drop"), 0.01)[0],
+            "averaging probabilities": expit(
+                log_bayes_factors(model._regression, sums, np.ones((1, 1), bool))
+            ).mean(),
+        }
+        rows += [
+            {"name": name, "share": share, "way": way, "error": p - oracle}
+            for way, p in answers.items()
+        ]
+    return rows
+
+
+def slides(runs: int = 100) -> None:
+    jobs = list(itertools.product(EXPERIMENTS, CORRELATIONS, range(runs)))
+    table = pd.DataFrame(itertools.chain(*in_parallel(one_experiment, jobs)))
+    errors = table.groupby(["name", "way", "share"], sort=False)["error"].agg(
+        lambda e: np.sqrt((e**2).mean())
+    )
+    print(hb.to_markdown(errors.unstack("share")))
+
+
+def one_heckman(share: float, seed: int) -> dict:
+    full = hb.simulate(n=500, p=8, random_seed=seed)
+    data, oracle = (
+        with_blank_cells(full, share, seed),
+        pips(hb.HeckmanBVS("y ~ .", "s ~ .", full), 0.01),
+    )
+    answers = {
+        way: pips(hb.HeckmanBVS("y ~ .", "s ~ .", data, missing=way), 0.02)
+        for way in ("integrate", "drop")
+    }
+    return {"share": share} | {way: np.mean((p - oracle) ** 2) for way, p in answers.items()}
+
+
+def heckman(runs: int = 30) -> None:
+    table = pd.DataFrame(
+        in_parallel(one_heckman, list(itertools.product((0.05, 0.15), range(runs))))
+    )
+    errors = np.sqrt(table.groupby("share").mean())
+    print(
+        hb.to_markdown(
+            errors.assign(
+                closer=(table["integrate"] < table["drop"]).groupby(table["share"]).mean()
+            )
+        )
+    )
+
+
+if __name__ == "__main__":
+    parts = {"slides": slides, "heckman": heckman}
+    for part in sys.argv[1:] or parts:
+        parts[part]()
