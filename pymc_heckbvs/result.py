@@ -198,7 +198,7 @@ class SearchResult(Estimable, Summarised):
 
     def sensitivity(
         self,
-        epsilon: float | Iterable[float] = (0.05, 0.04, 0.02),
+        epsilon: float | Iterable[float] | None = None,
         priors: object = ("g",),
         *,
         cores: int | None = None,
@@ -210,7 +210,8 @@ class SearchResult(Estimable, Summarised):
         Parameters
         ----------
         epsilon
-            The MOM prior's probabilities of a small effect to try.
+            The MOM prior's probabilities of a small effect to try: 0.05, 0.04 and 0.02 by
+            default, or none for a linear model.
         priors
             Other priors to try, as the names or objects that `HeckmanBVS` takes. Each
             replaces the search's prior of its kind: on the coefficients, models, σ or ρ.
@@ -219,6 +220,8 @@ class SearchResult(Estimable, Summarised):
         """
         from pymc_heckbvs.checks.sensitivity import vary
 
+        if epsilon is None:
+            epsilon = (0.05, 0.04, 0.02) if self._model._design.has_selection else ()
         return vary(self, epsilon, priors, self._settings_with(cores, random_seed, progressbar))
 
     @property

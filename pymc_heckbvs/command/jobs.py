@@ -9,22 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from pymc_heckbvs import datasets
 from pymc_heckbvs.command import output
 from pymc_heckbvs.command.files import read_table
-from pymc_heckbvs.command.options import build_parser
+from pymc_heckbvs.command.models import analysis_of, load_as, model_of
 from pymc_heckbvs.errors import InputError, SearchWarning
-from pymc_heckbvs.linear.model import LinearBVS
-from pymc_heckbvs.model import HeckmanBVS
-from pymc_heckbvs.priors import CoefficientPrior, GPrior, MOMPrior, PopulationGPrior
 from pymc_heckbvs.result import SearchResult
-from pymc_heckbvs.sequential.model import SequentialBVS
-from pymc_heckbvs.simulation import simulate
 from pymc_heckbvs.storage.atomic import require_writable, write_atomically
-
-_PLANNED = ("alpha", "rate", "start", "tolerance")
 
 
 def run(options: Namespace) -> str:
@@ -51,7 +42,7 @@ def run(options: Namespace) -> str:
 
 
 def _from_saved(options: Namespace) -> str:
-    result = _load(options.result, SearchResult)
+    result = load_as(options.result, SearchResult)
     if options.job == "report":
         result.report(options.report)
         _warn(result.warnings)
@@ -72,13 +63,7 @@ def _from_saved(options: Namespace) -> str:
 def _search(options: Namespace) -> SearchResult:
     shared = ("method", "tolerance", "max_sweeps", "max_models", "sweeps", "chains", "cores")
     own = ("estimator", "imputations") if options.job == "linear" else ("marginal",)
-    model: HeckmanBVS | LinearBVS
-    if options.job == "linear":
-        model = LinearBVS(options.outcome, read_table(options), **_model_options(options))
-    else:
-        model = HeckmanBVS(
-            *_formulas_and_data(options), scale_prior=options.scale_prior, **_model_options(options)
-        )
+    model = model_of(options)
     if options.save:
         from pymc_heckbvs.storage.results import require_savable
 
@@ -87,48 +72,8 @@ def _search(options: Namespace) -> SearchResult:
     return model.search(random_seed=options.seed, progressbar=not options.quiet, **settings)
 
 
-def _model_options(options: Namespace) -> dict[str, Any]:
-    force = [
-        *options.force,
-        *(("outcome", term) for term in options.force_outcome),
-        *(("selection", term) for term in options.force_selection),
-    ]
-    plain = {
-        name: getattr(options, name)
-        for name in ("missing", "auxiliary", "model_prior", "max_terms")
-    }
-    return plain | {"prior": _coefficient_prior(options), "force": force}
-
-
 def _sequential(options: Namespace) -> str:
-    if options.resume:
-        analysis = _load(options.resume, SequentialBVS)
-        defaults = vars(build_parser().parse_args(["sequential", "-"]))
-        fixed = [
-            *_model_options(options),
-            *_PLANNED,
-            "outcome",
-            "selection",
-            "confidence_set",
-            "seed",
-            "g",
-            "epsilon",
-        ]
-        for name in (name for name in fixed if getattr(options, name) != defaults[name]):
-            raise InputError(
-                f"--{name.replace('_', '-')} cannot change when an analysis is resumed."
-            )
-    elif options.outcome:
-        analysis = SequentialBVS(
-            options.outcome,
-            options.selection,
-            confidence_set=None if options.confidence_set == "none" else options.confidence_set,
-            random_seed=options.seed,
-            **{name: getattr(options, name) for name in _PLANNED},
-            **_model_options(options),
-        )
-    else:
-        raise InputError("Give --outcome to begin an analysis, or --resume to go on with one.")
+    analysis = analysis_of(options)
     rows, before = read_table(options), analysis.n_rows
     if options.every is None:
         analysis = analysis.update(rows)
@@ -143,17 +88,6 @@ def _sequential(options: Namespace) -> str:
         _warn([f"Interrupted after {analysis.n_rows - before:,} of the file's {len(rows):,} rows."])
         return "interrupted"
     return "budget spent" if analysis.warnings else "converged"
-
-
-def _load[Saved](path: str, kind: type[Saved]) -> Saved:
-    from pymc_heckbvs.storage.results import load
-
-    loaded = load(path)
-    if kind is SearchResult and isinstance(loaded, SequentialBVS):
-        loaded = loaded.result
-    if not isinstance(loaded, kind):
-        raise InputError(f"{path} holds a single search, not a sequential analysis.")
-    return loaded
 
 
 def _save_plot(figure: Any, path: str) -> None:
@@ -208,30 +142,3 @@ def _require_writable_outputs(options: Namespace) -> None:
             require_writable(path)
             if places.count(place) > 1:
                 raise InputError(f"{path} is named twice; writing it would lose the other file.")
-
-
-def _formulas_and_data(options: Namespace) -> tuple[str, str, pd.DataFrame]:
-    if options.job != "demo":
-        return options.outcome, options.selection, read_table(options)
-    if options.name == "simulated":
-        print(
-            "Simulated data: x1 to x5 drive both equations, and x6 to x10 neither.", file=sys.stderr
-        )
-        return "y ~ .", "s ~ .", simulate(random_seed=0)
-    frame = datasets.rand() if options.name == "rand" else datasets.mroz()
-    return frame.attrs["outcome"], frame.attrs["selection"], frame
-
-
-def _coefficient_prior(options: Namespace) -> CoefficientPrior:
-    names = ("epsilon", "small_outcome_effect", "small_selection_effect")
-    given = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
-    is_linear = options.job in ("linear", "sequential") and not vars(options).get("selection")
-    name, g = options.prior or ("population" if is_linear else "mom"), options.g
-    if given and name != "mom":
-        raise InputError(f"--{next(iter(given)).replace('_', '-')} applies only to --prior mom.")
-    if name == "mom":
-        if g is not None:
-            raise InputError("--g does not apply to --prior mom, whose g follows from --epsilon.")
-        return MOMPrior(**given)
-    g = 1.0 if g is None else g
-    return GPrior(g, g) if name == "g" else PopulationGPrior(g, heavy_tailed=name == "mixture")

@@ -26,15 +26,14 @@ def find_blanks(table: pd.DataFrame, names: Iterable[str], rows: Mask, role: str
     return [blanks for blanks in found if blanks.rows.any()]
 
 
-def require_seen_when_unselected(found: list[Blanks], selected: Mask) -> None:
+def require_seen_in_both_groups(found: list[Blanks], selected: Mask) -> None:
     """Neither filling in nor dropping helps if a selection covariate's blanks are the selection."""
-    if names := [
-        blanks.column for blanks in found if 0 < blanks.rows[~selected].sum() == (~selected).sum()
-    ]:
-        raise InputError(
-            f"Every unselected row is blank in {listed(names)}, which therefore cannot explain "
-            "selection. Leave that out of the selection formula."
-        )
+    for group, rows in (("unselected", ~selected), ("selected", selected)):
+        if names := [blanks.column for blanks in found if rows.any() and blanks.rows[rows].all()]:
+            raise InputError(
+                f"Every {group} row is blank in {listed(names)}, which therefore cannot explain "
+                "selection. Leave that out of the selection formula."
+            )
 
 
 def complete_rows(found: list[Blanks], n_rows: int, missing: str) -> Mask:

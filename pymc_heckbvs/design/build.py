@@ -55,7 +55,7 @@ def build_design(
     if screen and selection is not None and indicator is None:
         screening.require_no_sentinel(table[response.columns])
     everyone = np.ones_like(selected)
-    rows = [selected if selection is not None else everyone, everyone, everyone]
+    rows = [everyone if selection is None else selected, everyone, everyone]  # of each side
     if selection is not None or missing != "integrate":
         role = "outcome" if selection is None else "selected rows' outcome"
         found += find_blanks(table, response.columns, rows[0], role)
@@ -63,7 +63,7 @@ def build_design(
         find_blanks(table, side.columns, own, f"{side.equation} covariate")
         for side, own in zip(sides, rows, strict=True)
     )
-    blanks.require_seen_when_unselected(in_w, selected)
+    blanks.require_seen_in_both_groups(in_w, selected)
     integrated = in_x + in_w if missing == "integrate" else []
     found += [] if integrated else in_x + in_w
     kept = complete_rows(found, len(table), missing)

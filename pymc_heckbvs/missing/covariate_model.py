@@ -14,7 +14,7 @@ from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.compiled.jit import allocating, kernel
 from pymc_heckbvs.design.cells import Cells, Layout
 from pymc_heckbvs.evidence.gaussian import cholesky
-from pymc_heckbvs.missing.variates import draw_normal, positive_normal, solve_root
+from pymc_heckbvs.missing.variates import draw_normal, draw_step, positive_normal, solve_root
 
 _PROBIT_PRECISION, _PROBIT_INTERCEPT_PRECISION = 1.0, 0.1
 
@@ -69,7 +69,7 @@ def draw_parameters(layout: Layout, state: Completion, rng: np.random.Generator)
     width = state.values.shape[1]
     root, row, rooted = np.empty((width, width)), np.empty(width), 0
     state.precisions.fill(0.0)
-    share = max(1000 / len(state.values), 0.3)  # many rows make probits slow, and pin them down
+    share = max(1000 / len(state.values), 0.5)  # many rows make probits slow, and pin them down
     for v in range(len(layout.spans)):
         column = layout.spans[v, 0]
         if layout.is_factor[v]:
@@ -128,6 +128,9 @@ def _draw_probits(layout: Layout, state: Completion, v: int, rng: np.random.Gene
             grams[k, j, j] += _PROBIT_PRECISION if j else _PROBIT_INTERCEPT_PRECISION
         cholesky(grams[k], size)
         solve_root(grams[k], size, sums[k])
-        draw_normal(grams[k], size, sums[k], 1.0, rng)
+        for i in range(size):  # as a step from the present coefficients
+            for j in range(i + 1):
+                sums[k, j] -= grams[k, i, j] * state.probits[size + k, i]
+        draw_step(grams[k], size, sums[k], rng)
         for j in range(size):
-            state.probits[size + k, j] = sums[k, j]
+            state.probits[size + k, j] += sums[k, j]

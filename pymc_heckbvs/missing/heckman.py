@@ -29,6 +29,7 @@ from pymc_heckbvs.search.workers import Workers
 
 _INNER_SWEEPS = 8  # of the surrogate, in each direction
 _SETTLING = 5  # rounds in which the cells adapt to a model
+_CALIBRATION = 200  # sweeps
 _LEAST_SWEEPS, _MAX_SWEEPS = 50, 2000
 _UNEVEN = 0.3  # range of the leading models' corrections, which the chain goes without
 
@@ -122,10 +123,13 @@ def start_heckman(
             raise ScoringError("No model's marginal likelihood could be computed.")
         for _ in range(0 if is_settled else _SETTLING):
             data.draw(anchors.parts[0].anchors[0])
+    target = Approximation.of(space, anchors.surrogate())
+    moves = informed_moves(target, anchors.summits + list(target.surrogate.anchors))
+    # Each rejection adds noise, so it pays to calibrate on typical models too.
+    typical = Chain(target, moves, target.surrogate.anchors[0], rng).advance(_CALIBRATION)
+    scores.of(typical.models[::2], "Checking the approximation")
+    anchors.typical = float(np.quantile(typical.scores, 0.05))
     template = anchors.surrogate()
-    moves = informed_moves(
-        Approximation.of(space, template), anchors.summits + list(template.anchors)
-    )
     is_rough = np.ptp(scores.corrections_of(scores.ranked()[0][:4])) > _UNEVEN or bool(
         scores.evidence.rough
     )

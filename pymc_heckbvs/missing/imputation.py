@@ -12,12 +12,10 @@ from pymc_heckbvs.compiled.special import log_cdf_and_mills
 from pymc_heckbvs.design.cells import Layout
 from pymc_heckbvs.evidence.gaussian import cholesky
 from pymc_heckbvs.missing.covariate_model import Completion, add_square, dot, draw_parameters
-from pymc_heckbvs.missing.variates import draw_normal, solve_root
+from pymc_heckbvs.missing.variates import draw_step, solve_root
 
 _selected = with_derivatives("families.normal.selected", variables=1)
 _unselected = with_derivatives("families.normal.unselected", variables=1)
-# Successive draws fall on opposite sides of their mean (Adler 1981), so their noise cancels.
-_OVERSHOOT = 0.7
 
 
 class Predictors(NamedTuple):
@@ -130,9 +128,7 @@ def _draw_numbers(
     if size == 0 or not cholesky(root, size):
         return
     solve_root(root, size, step)
-    for a in range(size):
-        step[a] *= 1.0 + _OVERSHOOT
-    draw_normal(root, size, step, math.sqrt(1.0 - _OVERSHOOT**2), rng)
+    draw_step(root, size, step, rng)
     # Only a selection model has factors after its numbers.
     before = _log_probits(layout, state, given, r, 0) if given.has_selection else 0.0
     for a in range(size):

@@ -7,6 +7,8 @@ import numpy as np
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.compiled.jit import kernel
 
+_OVERSHOOT = 0.7
+
 
 @kernel
 def solve_root(root: Floats, size: int, vector: Floats) -> None:
@@ -28,6 +30,17 @@ def draw_normal(
         vector[i] /= root[i, i]
         for j in range(i):
             vector[j] -= root[i, j] * vector[i]
+
+
+@kernel
+def draw_step(root: Floats, size: int, vector: Floats, rng: np.random.Generator) -> None:
+    """Replace L⁻¹ times a normal log density's gradient by a step that keeps that density.
+
+    It overshoots the mean (Adler 1981), so the noise of successive draws cancels.
+    """
+    for i in range(size):
+        vector[i] *= 1.0 + _OVERSHOOT
+    draw_normal(root, size, vector, math.sqrt(1.0 - _OVERSHOOT**2), rng)
 
 
 @kernel

@@ -210,8 +210,8 @@ def _coefficients(result: SearchResult) -> list[str]:
             "These are averaged over models, with a coefficient counted as zero where its term is "
             "out. Outcome coefficients are in the outcome's units, and sigma is its error's "
             "standard deviation."
-            + " Selection coefficients are on the probit scale; rho is the errors' correlation, and "
-            "lambda is rho times sigma." * has_selection
+            + " Selection coefficients are on the probit scale; rho is the errors' correlation, "
+            "and lambda is rho times sigma." * has_selection
         ),
         _figure(result.plot.coefficients(), "Coefficients with 95% intervals"),
         _table(as_text(shown, title=f"Posterior means and 95% intervals{hidden}")),

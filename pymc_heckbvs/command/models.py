@@ -1,0 +1,109 @@
+"""Build or load the model that the command's options describe."""
+
+import sys
+from argparse import Namespace
+from typing import Any
+
+import pandas as pd
+
+from pymc_heckbvs import datasets
+from pymc_heckbvs.command.files import read_table
+from pymc_heckbvs.command.options import build_parser
+from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.linear.model import LinearBVS
+from pymc_heckbvs.model import HeckmanBVS
+from pymc_heckbvs.priors import CoefficientPrior, GPrior, MOMPrior, PopulationGPrior
+from pymc_heckbvs.result import SearchResult
+from pymc_heckbvs.sequential.model import SequentialBVS
+from pymc_heckbvs.simulation import simulate
+
+
+def model_of(options: Namespace) -> HeckmanBVS | LinearBVS:
+    if options.job == "linear":
+        return LinearBVS(options.outcome, read_table(options), **_model_options(options))
+    return HeckmanBVS(
+        *_formulas_and_data(options), scale_prior=options.scale_prior, **_model_options(options)
+    )
+
+
+def analysis_of(options: Namespace) -> SequentialBVS:
+    if options.resume:
+        _require_no_new_plan(options)
+        return load_as(options.resume, SequentialBVS)
+    if not options.outcome:
+        raise InputError("Give --outcome to begin an analysis, or --resume to go on with one.")
+    return SequentialBVS(
+        options.outcome,
+        options.selection,
+        alpha=options.alpha,
+        confidence_set=None if options.confidence_set == "none" else options.confidence_set,
+        rate=options.rate,
+        start=options.start,
+        tolerance=options.tolerance,
+        random_seed=options.seed,
+        **_model_options(options),
+    )
+
+
+def _require_no_new_plan(options: Namespace) -> None:
+    defaults, of_files = (
+        vars(build_parser().parse_args([job, "-"])) for job in ("sequential", "predict")
+    )
+    for name in sorted(
+        defaults.keys() - of_files.keys() - {"every", "resume", "plot", "save", "quiet"}
+    ):
+        if getattr(options, name) != defaults[name]:
+            raise InputError(
+                f"--{name.replace('_', '-')} cannot change when an analysis is resumed."
+            )
+
+
+def load_as[Saved](path: str, kind: type[Saved]) -> Saved:
+    from pymc_heckbvs.storage.results import load
+
+    loaded = load(path)
+    if kind is SearchResult and isinstance(loaded, SequentialBVS):
+        loaded = loaded.result
+    if not isinstance(loaded, kind):
+        raise InputError(f"{path} holds a single search, not a sequential analysis.")
+    return loaded
+
+
+def _model_options(options: Namespace) -> dict[str, Any]:
+    force = [
+        *options.force,
+        *(("outcome", term) for term in options.force_outcome),
+        *(("selection", term) for term in options.force_selection),
+    ]
+    plain = {
+        name: getattr(options, name)
+        for name in ("missing", "auxiliary", "model_prior", "max_terms")
+    }
+    return plain | {"prior": _coefficient_prior(options), "force": force}
+
+
+def _formulas_and_data(options: Namespace) -> tuple[str, str, pd.DataFrame]:
+    if options.job != "demo":
+        return options.outcome, options.selection, read_table(options)
+    if options.name == "simulated":
+        print(
+            "Simulated data: x1 to x5 drive both equations, and x6 to x10 neither.", file=sys.stderr
+        )
+        return "y ~ .", "s ~ .", simulate(random_seed=0)
+    frame = datasets.rand() if options.name == "rand" else datasets.mroz()
+    return frame.attrs["outcome"], frame.attrs["selection"], frame
+
+
+def _coefficient_prior(options: Namespace) -> CoefficientPrior:
+    names = ("epsilon", "small_outcome_effect", "small_selection_effect")
+    given = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
+    is_linear = options.job in ("linear", "sequential") and not vars(options).get("selection")
+    name, g = options.prior or ("population" if is_linear else "mom"), options.g
+    if given and name != "mom":
+        raise InputError(f"--{next(iter(given)).replace('_', '-')} applies only to --prior mom.")
+    if name == "mom":
+        if g is not None:
+            raise InputError("--g does not apply to --prior mom, whose g follows from --epsilon.")
+        return MOMPrior(**given)
+    g = 1.0 if g is None else g
+    return GPrior(g, g) if name == "g" else PopulationGPrior(g, heavy_tailed=name == "mixture")
