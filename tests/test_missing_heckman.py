@@ -165,3 +165,8 @@ def test_what_needs_complete_terms_is_refused_by_name():
         model.submodel(xs(4), xs(3)).log_marginal()
         == build(REGIONS, xs(4), xs(3)).full_model.log_marginal()
     )
+
+
+def test_every_term_forced():
+    model = build(with_blank_cells(REGIONS, 0.1, 0), xs(4), xs(5), force=xs(4, 5))
+    assert model.search(random_seed=0).inclusion["pip"].tolist() == [1, 1]

@@ -1,6 +1,6 @@
 """How near each way of handling blanks comes to the answer on the complete data.
 
-python -m validation.missing_study [slides] [heckman]
+python -m validation.missing_study [slides] [heckman] [errors]
 """
 
 import itertools
@@ -90,7 +90,29 @@ def heckman(runs: int = 30) -> None:
     )
 
 
+def one_search(name: str, seed: int) -> pd.DataFrame:
+    if name == "Mroz":
+        mroz = hb.datasets.mroz()
+        data = with_blank_cells(mroz, 0.05, 0, ["wage", "lfp"])
+        model = hb.HeckmanBVS(mroz.attrs["outcome"], mroz.attrs["selection"], data, prior="g")
+    else:
+        data = with_blank_cells(hb.simulate(n=150, p=5, random_seed=1), 0.15, 0)
+        model = hb.HeckmanBVS("y ~ x1 + x2 + x4", "s ~ x1 + x2 + x5", data)
+    return model.search(cores=1, random_seed=seed, progressbar=False).inclusion
+
+
+def errors(runs: int = 24) -> None:
+    """Compare the Heckman chain's spread over seeds with the error that it reports."""
+    for name in ("Simulated", "Mroz"):
+        tables = in_parallel(one_search, [(name, seed) for seed in range(runs)])
+        spread = np.std([table["pip"] for table in tables], axis=0, ddof=1)
+        reported = np.sqrt(np.mean([table["mcse"] ** 2 for table in tables], axis=0))
+        print(
+            name, (spread / reported)[spread > 0.001].round(2), f"largest spread {spread.max():.4f}"
+        )
+
+
 if __name__ == "__main__":
-    parts = {"slides": slides, "heckman": heckman}
+    parts = {"slides": slides, "heckman": heckman, "errors": errors}
     for part in sys.argv[1:] or parts:
         parts[part]()

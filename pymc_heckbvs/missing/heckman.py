@@ -28,9 +28,9 @@ from pymc_heckbvs.search.targets import Approximation, approximate_scores
 from pymc_heckbvs.search.workers import Workers
 
 _INNER_SWEEPS = 8  # of the surrogate, in each direction
-_SETTLING = 5  # rounds in which the cells adapt to a model
+_SETTLING = 10  # rounds in which the cells adapt to a model
 _CALIBRATION = 200  # sweeps
-_LEAST_SWEEPS, _MAX_SWEEPS = 50, 2000
+_MAX_SWEEPS = 3000
 _UNEVEN = 0.3  # range of the leading models' corrections, which the chain goes without
 
 
@@ -40,12 +40,13 @@ class HeckmanChain:
         data: CompletedProblem,
         space: ModelSpace,
         template: Surrogate,
+        anchors: list[Anchor],
         moves: Moves,
         start: Mask,
     ) -> None:
-        """The `template` has the surrogate's anchors and calibration."""
+        """The `template` has the surrogate's calibration, and its `anchors` renew it."""
         self.data, self.space, self.template, self.moves = data, space, template, moves
-        self._anchors = [Anchor.of(data.evidence, model) for model in template.anchors]
+        self._anchors = anchors
         self.model = self._propose(Approximation.of(space, template), start)[0]
         if self._score(self.model) == -math.inf:
             self.model = template.anchors[0]
@@ -100,8 +101,8 @@ class HeckmanChain:
             (Moves(back_terms, groups[:0], 0), 1),
         ):
             drawn = chain.advance(sweeps).conditionals
-            conditionals += [drawn] if len(chain.moves.terms) else []
-        return chain.model, np.concatenate(conditionals)[_INNER_SWEEPS // 4 :].mean(axis=0)
+            conditionals += [drawn] if len(chain.moves.terms) == len(terms) else []
+        return chain.model, np.concatenate(conditionals)[_INNER_SWEEPS // 2 :].mean(axis=0)
 
 
 def start_heckman(
@@ -133,8 +134,18 @@ def start_heckman(
     is_rough = np.ptp(scores.corrections_of(scores.ranked()[0][:4])) > _UNEVEN or bool(
         scores.evidence.rough
     )
-    chains = [
-        HeckmanChain(data.branch(stream), space, template, moves, start)
-        for start, stream in zip(starts, rng.spawn(settings.chains), strict=False)
-    ]
-    return Start(chains, _LEAST_SWEEPS, _MAX_SWEEPS, bool(is_rough))
+
+    def begin(job: tuple[Mask, np.random.Generator]) -> HeckmanChain:
+        # Cells of its own, so that chains which move slowly show it by disagreeing.
+        own = CompletedProblem(design, priors, problem, job[1])
+        for _ in range(_SETTLING):
+            own.draw(template.anchors[0])
+        return HeckmanChain(own, space, template, renewals, moves, job[0])
+
+    renewals = [Anchor.of(data.evidence, model) for model in template.anchors]
+    jobs = zip(starts, rng.spawn(settings.chains), strict=False)
+    # A short run can miss slow drifts and rare rejections, and so understate its error.
+    least = int(np.clip(min(400_000 / design.n_rows, 5 / settings.tolerance), 60, 300))
+    return Start(
+        workers.map(begin, jobs, "Filling in the blanks"), least, _MAX_SWEEPS, bool(is_rough)
+    )
