@@ -96,8 +96,9 @@ def test_each_look_is_the_search_on_the_rows_so_far():
 def test_crossings_count_changes_of_side():
     analysis = begin().replay(DATA, every=2)
     for (_, term), counts in analysis.crossings.iterrows():
-        sides = analysis.trajectory.xs(term, level="term")[counts.index] > 0.5
-        assert counts.tolist() == (sides != sides.shift())[1:].sum().tolist()
+        for name, path in analysis.trajectory.xs(term, level="term")[counts.index].items():
+            sides = path[~np.isclose(path, 0.5)].to_numpy() > 0.5
+            assert counts[name] == (sides[1:] != sides[:-1]).sum()
     assert analysis.crossings.to_numpy().any()
     assert len(analysis.plot().axes) == 3
 

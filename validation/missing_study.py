@@ -106,9 +106,12 @@ def errors(runs: int = 24) -> None:
     for name in ("Simulated", "Mroz"):
         tables = in_parallel(one_search, [(name, seed) for seed in range(runs)])
         spread = np.std([table["pip"] for table in tables], axis=0, ddof=1)
+        visible = spread > 0.001
         reported = np.sqrt(np.mean([table["mcse"] ** 2 for table in tables], axis=0))
         print(
-            name, (spread / reported)[spread > 0.001].round(2), f"largest spread {spread.max():.4f}"
+            name,
+            (spread[visible] / reported[visible]).round(2),
+            f"largest spread {spread.max():.4f}",
         )
 
 

@@ -34,6 +34,8 @@ class CompletedProblem:
         self.design, self.priors, self.rng, self.layout = design, priors, rng, design.cells.layout
         self.completion = Completion.of(design.cells)
         self.log_densities_at_zero: list[float] = []  # of z, whenever several points were drawn
+        self._is_g_prior = isinstance(priors.coefficients, GPrior)
+        self._last: tuple[Mask, Floats] | None = None
         self._positions = padded_positions(design.selected)[self.layout.rows]
         self._loadings = _loadings(design, problem)
         self._changing = np.flatnonzero(self._loadings.any(axis=1))
@@ -56,41 +58,43 @@ class CompletedProblem:
     def draw(self, model: Mask, count: int = 1) -> Floats:
         """Return posterior points for the present cells, and then renew the cells.
 
-        A point has all the problem's columns and z. Its z is drawn from the quadrature's
-        nodes; the rest is resampled from around the matched normal there.
+        A point has all the problem's columns, and z.
         """
-        posterior, candidates = self.evidence.posterior_of_z(model), WIDTH * (count + 3)
-        if count > 1:
-            at_zero = self._slice(model, np.zeros(1)).log_density
-            self.log_densities_at_zero += [at_zero - posterior.log_marginal] * math.isfinite(
-                at_zero
-            )
-        for _ in range(_ATTEMPTS if math.isfinite(posterior.log_marginal) else 0):
-            piece = self._slice(
-                model, posterior.z[systematic(softmax(posterior.log_mass), 1, self.rng)]
-            )
-            if not math.isfinite(piece.log_density):
-                continue
-            has_own_factor = self.problem.prior.has_own_factor(piece.columns)
-            drawn, log_proposal = Proposal(piece.mean, piece.covariance, has_own_factor).draw(
-                candidates, self.rng
-            )
-            log_weights = log_posterior_at(self.problem, model, drawn, piece.z) - log_proposal
-            if np.isfinite(log_weights).any():
-                chosen = systematic(
-                    softmax(np.nan_to_num(log_weights, nan=-np.inf)), count, self.rng
-                )
-                points = np.zeros((count, len(self.problem.columns) + 1))
-                points[:, piece.columns], points[:, -1] = drawn[:, chosen].T, piece.z
-                self._draw_cells(model, points[self.rng.integers(count)])
+        for _ in range(_ATTEMPTS):
+            if (points := self._points(model, count)) is not None:
+                self._last = model.copy(), points[self.rng.integers(count)]
+                self._draw_cells(*self._last)
                 return points
+            if self._last:  # very rarely, a set of cells leaves a model beyond scoring
+                self._draw_cells(*self._last)
         raise ScoringError("A model's posterior could not be computed once its blanks were filled.")
 
+    def _points(self, model: Mask, count: int) -> Floats | None:
+        """Draw z from the quadrature's nodes, and resample from the matched normal there."""
+        posterior = self.evidence.posterior_of_z(model)
+        if not math.isfinite(posterior.log_marginal):
+            return None
+        z = posterior.z[systematic(softmax(posterior.log_mass), 1, self.rng)]
+        piece = self._slice(model, z)
+        if not math.isfinite(piece.log_density):
+            return None
+        has_own_factor = self.problem.prior.has_own_factor(piece.columns)
+        proposal = Proposal(piece.mean, piece.covariance, has_own_factor)
+        drawn, log_proposal = proposal.draw(WIDTH * (count + 3), self.rng)
+        log_weights = log_posterior_at(self.problem, model, drawn, piece.z) - log_proposal
+        if not np.isfinite(log_weights).any():
+            return None
+        weights = softmax(np.nan_to_num(log_weights, nan=-np.inf))
+        points = np.zeros((count, len(self.problem.columns) + 1))
+        points[:, piece.columns] = drawn[:, systematic(weights, count, self.rng)].T
+        points[:, -1] = piece.z
+        if count > 1 and math.isfinite(at_zero := self._slice(model, np.zeros(1)).log_density):
+            self.log_densities_at_zero.append(at_zero - posterior.log_marginal)
+        return points
+
     def _slice(self, model: Mask, z: Floats) -> Slice:
-        common, posterior = (
-            np.flatnonzero(self.problem.prior.term < 0),
-            self.evidence.posterior_of_z(model),
-        )
+        common = np.flatnonzero(self.problem.prior.term < 0)
+        posterior = self.evidence.posterior_of_z(model)
         return next(slices(self.problem, model, posterior, common, with_skewness=False, at=z))
 
     def _draw_cells(self, model: Mask, point: Floats) -> None:
@@ -98,11 +102,8 @@ class CompletedProblem:
         offsets = np.einsum("ej,jr->re", by_equation[:, self._others], self._fixed, order="C")
         given = Predictors(by_equation @ self._loadings, offsets, float(point[-1]), True)
         # The g-prior depends on the cells, so it has to accept the new ones.
-        is_g_prior = isinstance(self.priors.coefficients, GPrior)
-        spare, before = (
-            copy.deepcopy(self.completion) if is_g_prior else None,
-            self._log_prior(model, point),
-        )
+        spare = copy.deepcopy(self.completion) if self._is_g_prior else None
+        before = self._log_prior(model, point)
         impute(self.layout, self.completion, given, 1, self.rng)
         self._write_cells()
         if spare and not before - self._log_prior(model, point) < self.rng.standard_exponential():
@@ -123,7 +124,7 @@ class CompletedProblem:
         )
         values[self._is_outcome[self._changing]] *= self.layout.seen[rows]
         _flat(problem)[np.ix_(self._changing, self._positions)] = values
-        if isinstance(self.priors.coefficients, GPrior):
+        if self._is_g_prior:
             layout = _flat(problem), problem.prior.term, problem.outcome_start
             self.problem = problem._replace(prior=column_prior(*layout, self.design, self.priors))
         self.evidence = IntegratedEvidence(self.problem)

@@ -61,23 +61,17 @@ class HeckmanChain:
     def _step(self) -> tuple[float, Floats]:
         """Return the new model's score, and an estimate of its expectation."""
         current = self.model
-        if self._score(current) > -math.inf:
-            self.data.draw(current)
-        else:  # the last cells left it beyond scoring, which is very rare
-            self.data.draw(self.template.anchors[0])
-        surrogate = join(
-            [anchor.surrogate_on(self.data.problem) for anchor in self._anchors]
-        )._replace(by_term=self.template.by_term, by_distance=self.template.by_distance)
+        self.data.draw(current)
+        surrogate = join([anchor.surrogate_on(self.data.problem) for anchor in self._anchors])
+        surrogate = surrogate._replace(
+            by_term=self.template.by_term, by_distance=self.template.by_distance
+        )
         target = Approximation.of(self.space, surrogate)
         proposal, expected = self._propose(target, current)
         pair = np.array([current, proposal])
-        exact = [self._score(model) for model in pair]
-        old, new = (
-            a - b for a, b in zip(exact, approximate_scores(target, pair).tolist(), strict=True)
-        )
-        chance = (
-            math.exp(min(new - old, 0.0)) if math.isfinite(new) and not math.isnan(old) else 0.0
-        )
+        exact, guess = list(map(self._score, pair)), approximate_scores(target, pair).tolist()
+        gain = (exact[1] - guess[1]) - (exact[0] - guess[0])
+        chance = 0.0 if math.isnan(gain) else math.exp(min(gain, 0.0))
         moved = int(self.data.rng.random() < chance)
         self.model = pair[moved]
         return exact[moved], expected + (1 - chance) * (current.astype(float) - proposal)
@@ -93,16 +87,29 @@ class HeckmanChain:
         terms, groups, swaps = self.moves
         back_terms, back_groups = terms[::-1].copy(), groups[::-1].copy()
         chain, conditionals = Chain(target, self.moves, start, self.data.rng), []
-        for chain.moves, sweeps in (
+        for moves, sweeps in (
             (Moves(terms, groups, 0), _INNER_SWEEPS),
             (Moves(terms[:0], groups[:0], swaps), _INNER_SWEEPS),
             (Moves(terms[:0], back_groups, 0), 1),
             (Moves(back_terms, back_groups, 0), _INNER_SWEEPS - 1),
             (Moves(back_terms, groups[:0], 0), 1),
         ):
+            chain.moves = moves
             drawn = chain.advance(sweeps).conditionals
-            conditionals += [drawn] if len(chain.moves.terms) == len(terms) else []
+            conditionals += [drawn] if len(moves.terms) == len(terms) else []
         return chain.model, np.concatenate(conditionals)[_INNER_SWEEPS // 2 :].mean(axis=0)
+
+
+def _find_anchors(
+    data: CompletedProblem, space: ModelSpace, n_chains: int, workers: Workers
+) -> tuple[Anchors, list[Mask]]:
+    scores = Scores(space, data.evidence, workers)
+    require_regular_base(scores)
+    starts = dispersed_starts(scores, n_chains, data.rng)
+    anchors = Anchors(scores, starts, data.rng)
+    if not anchors.parts:
+        raise ScoringError("No model's marginal likelihood could be computed.")
+    return anchors, starts
 
 
 def start_heckman(
@@ -115,15 +122,11 @@ def start_heckman(
     rng: np.random.Generator,
 ) -> Start:
     data = CompletedProblem(design, priors, problem, rng)
-    for is_settled in (False, True):
-        scores = Scores(space, data.evidence, workers)
-        require_regular_base(scores)
-        starts = dispersed_starts(scores, settings.chains, rng)
-        anchors = Anchors(scores, starts, rng)
-        if not anchors.parts:
-            raise ScoringError("No model's marginal likelihood could be computed.")
-        for _ in range(0 if is_settled else _SETTLING):
-            data.draw(anchors.parts[0].anchors[0])
+    summit = _find_anchors(data, space, settings.chains, workers)[0].parts[0].anchors[0]
+    for _ in range(_SETTLING):
+        data.draw(summit)
+    anchors, starts = _find_anchors(data, space, settings.chains, workers)
+    scores = anchors.scores
     target = Approximation.of(space, anchors.surrogate())
     moves = informed_moves(target, anchors.summits + list(target.surrogate.anchors))
     # Each rejection adds noise, so it pays to calibrate on typical models too.

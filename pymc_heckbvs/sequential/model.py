@@ -226,12 +226,11 @@ class SequentialBVS(Summarised):
 
     @property
     def crossings(self) -> pd.DataFrame:
-        """How often each probability has crossed one half."""
-        table = self.trajectory.drop(columns="mcse")
-        above = (table > 0.5).to_numpy().reshape(len(self._looks), len(self._terms), table.shape[1])
-        return pd.DataFrame(
-            (above[1:] != above[:-1]).sum(axis=0), self.inclusion.index, table.columns
-        )
+        """How often each probability has crossed one half. Touching it does not count."""
+        sides = np.sign((self.trajectory.drop(columns="mcse") - 0.5).round(12)).replace(0, np.nan)
+        by_term = {"level": ["equation", "term"], "sort": False}
+        changes = sides.groupby(**by_term).ffill().groupby(**by_term).diff().abs() > 0
+        return changes.groupby(**by_term).sum()
 
     @property
     def looks(self) -> pd.DataFrame:
