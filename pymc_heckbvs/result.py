@@ -250,6 +250,7 @@ class SearchResult(Estimable, Summarised):
 
     def _under(self, prior: str) -> VariableSelection:
         model = self._model
+        structure.require_enough_rows(model._design, *self._weighted_models())
         return model._with_priors(model.priors.weakened()) if prior == "weak" else model
 
     @functools.cached_property

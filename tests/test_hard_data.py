@@ -50,6 +50,15 @@ def test_more_terms_than_rows():
     assert result.inclusion.loc["outcome", "pip"].idxmax() in xs(1, 2, 3, 4, 5)
 
 
+def test_estimates_from_saturated_models_are_refused_and_the_report_goes_on(tmp_path):
+    model = hb.HeckmanBVS("y ~ .", "s ~ .", CASES["30 rows, 80 terms"](0))
+    result = model.search(tolerance=0.05, random_seed=0)
+    with pytest.raises(hb.InputError, match="as many coefficients as the 30 rows"):
+        result.coefficients()
+    result.report(tmp_path / "report.html")
+    assert "This is left out" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_a_false_peak_at_rho_one_cannot_inflate_a_score():
     model = hb.HeckmanBVS("y ~ .", "s ~ .", hb.simulate(n=60, p=40, random_seed=1), prior="g")
     submodel = model.submodel(xs(2, 4, 5, 9, 28, 33, 36), xs(2, 5, 11, 16, 20, 29, 31, 37))

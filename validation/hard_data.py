@@ -73,7 +73,6 @@ def describe(design: Design, prior: str) -> str:
     except hb.InputError:
         return "refused | "
     converged = sum(result.converged for result in results)
-    assert np.isfinite(results[0].coefficients()).all(axis=None)
     (audited,) = results[0].audit(1, progressbar=False).table.itertuples()
     shortfall = f", {converged} converged" * (converged < len(results))
     return f"{max(times):.1f} s{shortfall} | {abs(audited.search - audited.bridge):.3f}"

@@ -22,7 +22,10 @@ class Blanks(NamedTuple):
 
 
 def find_blanks(table: pd.DataFrame, names: Iterable[str], rows: Mask, role: str) -> list[Blanks]:
-    found = (Blanks(role, name, table[name].isna().to_numpy() & rows) for name in names)
+    blank = table[list(names)].isna()
+    found = (
+        Blanks(role, name, blank[name].to_numpy() & rows) for name in blank.columns[blank.any()]
+    )
     return [blanks for blanks in found if blanks.rows.any()]
 
 

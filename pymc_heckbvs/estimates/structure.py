@@ -1,4 +1,4 @@
-"""What the probable models say about terms together: exclusion restrictions and substitutes."""
+"""What the probable models say about terms together: exclusion restrictions, substitutes, size."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,10 @@ import pandas as pd
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import Design, Equation
+from pymc_heckbvs.errors import InputError
 
 _UNCERTAIN = 0.02  # a term nearer than this to certainty cannot substitute for much
+_FEW_MODELS = 50
 _OPPOSED = -0.15  # correlation of inclusion, well beyond the chains' noise
 
 
@@ -49,6 +51,20 @@ def exclusion_restrictions(design: Design, models: Mask, weights: Floats) -> Exc
     terms = pd.Index([term.name for term in design.selection.terms], name="term")
     by_term = pd.Series((weights @ excluded).clip(0, 1), terms, name="probability")
     return ExclusionRestrictions(by_term, min(float(weights @ excluded.any(axis=1)), 1.0))
+
+
+def require_enough_rows(design: Design, models: Mask, weights: Floats) -> None:
+    """Thousands of nearly saturated Heckman models would each need NUTS, to say next to nothing."""
+    if not design.has_selection or len(models) < _FEW_MODELS:
+        return
+    widths = np.array([len(term.values) for term in design.terms])
+    share = weights[np.einsum("mj,j->m", models, widths) > 0.8 * design.n_rows].sum()
+    if share > 0.1:
+        raise InputError(
+            f"Models with {share:.0%} of the probability have about as many coefficients as the "
+            f"{design.n_rows:,} rows, so averaged estimates would mean little. Estimate "
+            "median_model, or search again with max_terms."
+        )
 
 
 def substitutes(design: Design, models: Mask, weights: Floats) -> pd.DataFrame:

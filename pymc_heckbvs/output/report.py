@@ -6,6 +6,7 @@ import base64
 import html
 import io
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import matplotlib.pyplot as plt
@@ -61,7 +62,10 @@ def page(result: SearchResult) -> str:
         for w in result.warnings
     ]
     for heading, section in sections.items():
-        body += [f"<h2>{heading}</h2>", *section(result)]
+        body += [
+            f"<h2>{heading}</h2>",
+            _attempt(partial(_written, section, result), "This is left out.", _paragraph),
+        ]
     return "\n".join(
         [
             '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
@@ -71,6 +75,10 @@ def page(result: SearchResult) -> str:
             "</body>\n</html>\n",
         ]
     )
+
+
+def _written(section: Callable[[SearchResult], list[str]], result: SearchResult) -> str:
+    return "\n".join(section(result))
 
 
 def _findings(result: SearchResult) -> list[str]:
@@ -101,7 +109,7 @@ def _findings(result: SearchResult) -> list[str]:
 def _on_selection(result: SearchResult) -> list[str]:
     return [
         _drivers(result, "selection", "Being observed"),
-        repr(result.selection_bias()),
+        _attempt(lambda: repr(result.selection_bias()), "Selection bias cannot be estimated."),
         _attempt(lambda: _population_mean(result), "The population's mean cannot be estimated."),
         repr(result.exclusion_restrictions()),
     ]
