@@ -22,10 +22,8 @@ class Blanks(NamedTuple):
 
 
 def find_blanks(table: pd.DataFrame, names: Iterable[str], rows: Mask, role: str) -> list[Blanks]:
-    blank = table[list(names)].isna()
-    found = (
-        Blanks(role, name, blank[name].to_numpy() & rows) for name in blank.columns[blank.any()]
-    )
+    # Column by column, since the table may yet prove too large to copy.
+    found = (Blanks(role, name, table[name].isna().to_numpy() & rows) for name in names)
     return [blanks for blanks in found if blanks.rows.any()]
 
 
