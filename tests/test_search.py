@@ -186,7 +186,7 @@ def test_models_that_cannot_be_scored_are_counted_and_listed(data, monkeypatch):
 def test_scores_that_importance_sampling_cannot_confirm_are_reported(monkeypatch):
     model = build(DESIGNS["extreme skew"](0), xs(4, 5), xs(4, 5))
     assert model.search().diagnostics.rough_share == 0
-    monkeypatch.setattr(heckman, "_ROUGH", 1e-6)
+    monkeypatch.setattr(heckman, "ROUGH", 1e-6)
     with pytest.warns(hb.SearchWarning, match="try its logarithm"):
         result = model.search()
     with pytest.warns(hb.SearchWarning, match="far from normal"):

@@ -7,21 +7,21 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.evidence import importance, surrogate
+from pymc_heckbvs.evidence.corrected import ROUGH, CorrectedEvidence
 from pymc_heckbvs.evidence.integrated import integrate
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.single_mode import laplace
 from pymc_heckbvs.evidence.slices import PosteriorOfZ
 
-_ROUGH, _USELESS = 0.15, 0.6  # standard errors of importance sampling
+_USELESS = 0.6  # standard error of importance sampling
 
 
-class IntegratedEvidence:
+class IntegratedEvidence(CorrectedEvidence):
     """Integrates over every mode of ρ and of the MOM prior."""
 
     def __init__(self, problem: Problem) -> None:
+        super().__init__()
         self.problem = problem
-        self.doubtful: set[bytes] = set()
-        self.rough: set[bytes] = set()
         # A model is usually expanded around just after it is scored.
         self._posteriors = functools.lru_cache(maxsize=64)(
             functools.partial(_posterior_of_z, problem)
@@ -33,11 +33,6 @@ class IntegratedEvidence:
     def posterior_of_z(self, model: Mask) -> PosteriorOfZ:
         return self._posteriors(model.tobytes())
 
-    def log_marginal(self, model: Mask) -> float:
-        """Return minus infinity for a singular model and NaN for one that cannot be scored."""
-        quick = self.quick_log_marginal(model)
-        return quick + self.correction(model) if model.tobytes() in self.doubtful else quick
-
     def quick_log_marginal(self, model: Mask) -> float:
         posterior = self.posterior_of_z(model)
         if posterior.doubtful and math.isfinite(posterior.log_marginal):
@@ -46,7 +41,7 @@ class IntegratedEvidence:
 
     def correction(self, model: Mask) -> float:
         correction = importance.correct(self.problem, model, self.posterior_of_z(model))
-        if correction.se > _ROUGH:
+        if correction.se > ROUGH:
             self.rough.add(model.tobytes())
         return correction.value if correction.se < _USELESS else 0.0
 

@@ -8,25 +8,21 @@ from scipy.special import logsumexp
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.compiled.lanes import WIDTH
 from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR
+from pymc_heckbvs.evidence.corrected import ROUGH, CorrectedEvidence
 from pymc_heckbvs.evidence.surrogate import Surrogate, anchored
 from pymc_heckbvs.linear.moment_prior import NormalPart, tilt, weighted_draws
 from pymc_heckbvs.linear.regression import Regression, log_bayes_factors
 
-_DOUBTFUL_ENTANGLEMENT, _DRAWS, _ROUGH = 0.9, 100_000, 0.15
+_DOUBTFUL_ENTANGLEMENT, _DRAWS = 0.9, 100_000
 
 
-class LinearEvidence:
+class LinearEvidence(CorrectedEvidence):
     """With several completed data sets as `sums`, it averages their Bayes factors."""
 
     def __init__(self, regression: Regression, log_null: float, sums: Floats | None = None) -> None:
+        super().__init__()
         self.regression, self.log_null = regression, log_null
         self.sums = regression.sums[None] if sums is None else sums
-        self.doubtful: set[bytes] = set()
-        self.rough: set[bytes] = set()
-
-    def log_marginal(self, model: Mask) -> float:
-        quick = self.quick_log_marginal(model)
-        return quick + self.correction(model) if model.tobytes() in self.doubtful else quick
 
     def quick_log_marginal(self, model: Mask) -> float:
         prior = self.regression.prior
@@ -45,7 +41,7 @@ class LinearEvidence:
         prior, part = self.regression.prior, self._normal_part(model)
         log_weights = weighted_draws(prior, part, _DRAWS, np.random.default_rng(0))[1]
         log_mean = float(logsumexp(log_weights)) - math.log(_DRAWS)
-        if np.exp(log_weights - log_mean).std() > _ROUGH * math.sqrt(_DRAWS):
+        if np.exp(log_weights - log_mean).std() > ROUGH * math.sqrt(_DRAWS):
             self.rough.add(model.tobytes())
         return log_mean - tilt(prior, part).log_mean
 
