@@ -82,6 +82,15 @@ def test_a_search_with_no_terms_is_saved(data, tmp_path):
     assert hb.load(tmp_path / "result.nc").coefficients().equals(result.coefficients())
 
 
+@pytest.mark.parametrize("kind", ["heckman", "linear", "sequence"])
+def test_version_2_files_open(kind, tmp_path):
+    loaded = hb.load(REFERENCE / f"{kind}_version_2.nc")
+    expected = json.loads((REFERENCE / "version_2.json").read_text())[kind]
+    assert loaded.inclusion.reset_index().to_dict("records") == expected
+    loaded.save(tmp_path / "again.nc")
+    assert repr(hb.load(tmp_path / "again.nc")) == repr(loaded)
+
+
 def test_a_version_1_file_opens(tmp_path):
     result = hb.load(REFERENCE / "result_version_1.nc")
     expected = json.loads((REFERENCE / "result_version_1.json").read_text())
