@@ -29,9 +29,11 @@ if TYPE_CHECKING:
     from pymc_heckbvs.sequential.model import SequentialBVS
     from pymc_heckbvs.simulation import simulate
     from pymc_heckbvs.storage.results import load
+    from pymc_heckbvs.studies.methods import Method
+    from pymc_heckbvs.studies.run import study
     from pymc_heckbvs.submodel import Submodel
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "MOM",
     "BetaBinomial",
@@ -44,6 +46,7 @@ __all__ = [
     "InputError",
     "LinearBVS",
     "MOMPrior",
+    "Method",
     "PopulationGPrior",
     "ReferenceScale",
     "SamplingWarning",
@@ -60,6 +63,7 @@ __all__ = [
     "g_prior",
     "load",
     "simulate",
+    "study",
     "to_latex",
     "to_markdown",
 ]
@@ -84,6 +88,8 @@ _MODULES = {
     "g_prior": "distributions",
     "load": "storage.results",
     "simulate": "simulation",
+    "study": "studies.run",
+    "Method": "studies.methods",
     "to_latex": "output.tables",
     "to_markdown": "output.tables",
 }

@@ -126,7 +126,7 @@ class VariableSelection(ABC):
                 raise InputError(f"The {equation} term {name!r} needs its margin {needed!r}.")
         return Submodel.of(self, mask)
 
-    def _announced(self, result: SearchResult) -> SearchResult:
+    def _announced[Result: SearchResult](self, result: Result) -> Result:
         for problem in result.warnings:
             warnings.warn(problem, SearchWarning, stacklevel=3)
         return result

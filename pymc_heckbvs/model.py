@@ -3,12 +3,12 @@
 import functools
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from pymc_heckbvs import priors
-from pymc_heckbvs.arrays import Floats, Indices, Mask, Seed
+from pymc_heckbvs.arrays import Cluster, Floats, Indices, Mask, Seed
 from pymc_heckbvs.base_model import VariableSelection
 from pymc_heckbvs.design import build_design
 from pymc_heckbvs.design.names import TermNames, find_terms
@@ -27,6 +27,9 @@ from pymc_heckbvs.sampling.units import Parameters
 from pymc_heckbvs.search import Settings, explore
 from pymc_heckbvs.search.joint import explore_jointly
 from pymc_heckbvs.submodel import Submodel
+
+if TYPE_CHECKING:
+    from pymc_heckbvs.comparators.results import LassoResult, SpikeAndSlabResult
 
 
 class HeckmanBVS(VariableSelection):
@@ -126,6 +129,7 @@ class HeckmanBVS(VariableSelection):
         sweeps: int | None = None,
         chains: int = 4,
         cores: int | None = None,
+        cluster: Cluster = None,
         random_seed: Seed = None,
         progressbar: bool = True,
     ) -> SearchResult:
@@ -152,13 +156,54 @@ class HeckmanBVS(VariableSelection):
             The number of chains.
         cores
             The number of threads; all cores by default. It never changes the result.
+        cluster
+            A Dask client, whose workers then run the chains. Nor does that change the result.
         random_seed
             Makes the search repeatable.
         progressbar
             Whether to show progress on standard error, in a terminal or a notebook.
         """
         options = tolerance, max_sweeps, max_models, sweeps, chains, cores, random_seed
-        return self._announced(self._search(marginal, Settings(method, *options, progressbar)))
+        return self._announced(
+            self._search(marginal, Settings(method, *options, progressbar, cluster))
+        )
+
+    def spike_and_slab(
+        self,
+        *,
+        outcome_unit: float = 1.0,
+        tolerance: float = 0.01,
+        max_sweeps: int | None = None,
+        sweeps: int | None = None,
+        chains: int = 4,
+        cores: int | None = None,
+        cluster: Cluster = None,
+        random_seed: Seed = None,
+        progressbar: bool = True,
+    ) -> "SpikeAndSlabResult":
+        """Select by the spike-and-slab sampler of Iqbal, Ogundimu and Rubio (2023).
+
+        Its own priors replace the model's. The other arguments are those of `search`.
+
+        Parameters
+        ----------
+        outcome_unit
+            The priors are for the outcome in this unit, in which it should have a standard
+            deviation near one.
+        sweeps
+            Run this many iterations of each chain, whatever the error.
+        """
+        from pymc_heckbvs.comparators.spike_and_slab import spike_and_slab
+
+        options = tolerance, max_sweeps, 1, sweeps, chains, cores, random_seed
+        settings = Settings("gibbs", *options, progressbar, cluster)
+        return self._announced(spike_and_slab(self, outcome_unit, settings))
+
+    def adaptive_lasso(self, penalties: int = 100) -> "LassoResult":
+        """Select by Ogundimu's (2022) adaptive LASSO, with the best of `penalties` by BIC."""
+        from pymc_heckbvs.comparators.lasso import adaptive_lasso
+
+        return adaptive_lasso(self, penalties)
 
     def _search(self, marginal: str, settings: Settings) -> SearchResult:
         if not self._needs_cells:

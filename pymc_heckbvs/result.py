@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from pymc_heckbvs import __version__
-from pymc_heckbvs.arrays import Floats, Mask, Seed
+from pymc_heckbvs.arrays import Cluster, Floats, Mask, Seed
 from pymc_heckbvs.design.separation import describe_joint_separation
 from pymc_heckbvs.display import Summarised, Summary
 from pymc_heckbvs.estimates import structure
@@ -25,7 +25,7 @@ from pymc_heckbvs.search.workers import Workers
 from pymc_heckbvs.seeds import whole_seed
 from pymc_heckbvs.storage.atomic import PathLike, require_writable, write_atomically
 from pymc_heckbvs.submodel import Submodel
-from pymc_heckbvs.summary import problems_of, remarks_on, summarise
+from pymc_heckbvs.summary import facts_of, problems_of, remarks_on, summarise
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -41,6 +41,8 @@ if TYPE_CHECKING:
 class SearchResult(Estimable, Summarised):
     """Posterior probabilities of terms and models. Each table is a fresh copy."""
 
+    _HAS_PROBABILITIES = True
+
     def __init__(
         self,
         model: VariableSelection,
@@ -50,7 +52,7 @@ class SearchResult(Estimable, Summarised):
         version: str = __version__,
     ) -> None:
         self._model, self._marginal, self._version = model, marginal, version
-        self._settings, self._posterior = settings, posterior
+        self._settings, self._posterior = dataclasses.replace(settings, cluster=None), posterior
 
     @property
     def version(self) -> str:
@@ -175,6 +177,7 @@ class SearchResult(Estimable, Summarised):
         *,
         max_error: float = 0.1,
         cores: int | None = None,
+        cluster: Cluster = None,
         random_seed: Seed = None,
         progressbar: bool = True,
     ) -> Audit:
@@ -187,14 +190,16 @@ class SearchResult(Estimable, Summarised):
         max_error
             The largest error in a log marginal likelihood to accept. The bridge aims at a
             standard error of a fifth of it.
-        cores, random_seed, progressbar
-            As in the search, whose cores and seed are the defaults.
+        cores, cluster, random_seed, progressbar
+            As in the search, whose cores and seed are the defaults. A cluster shares out the
+            models.
         """
         from pymc_heckbvs.checks.audit import audit
 
         self._require_selection("audit")
         Submodel.of(self._model, self._pip >= 0)._require_no_blanks("audit")
-        return audit(self, models, max_error, self._settings_with(cores, random_seed, progressbar))
+        settings = self._settings_with(cores, cluster, random_seed, progressbar)
+        return audit(self, models, max_error, settings)
 
     def sensitivity(
         self,
@@ -202,6 +207,7 @@ class SearchResult(Estimable, Summarised):
         priors: object = ("g",),
         *,
         cores: int | None = None,
+        cluster: Cluster = None,
         random_seed: Seed = None,
         progressbar: bool = True,
     ) -> Sensitivity:
@@ -215,14 +221,16 @@ class SearchResult(Estimable, Summarised):
         priors
             Other priors to try, as the names or objects that `HeckmanBVS` takes. Each
             replaces the search's prior of its kind: on the coefficients, models, σ or ρ.
-        cores, random_seed, progressbar
-            As in the search, whose cores and seed are the defaults.
+        cores, cluster, random_seed, progressbar
+            As in the search, whose cores and seed are the defaults. A cluster shares out the
+            searches.
         """
         from pymc_heckbvs.checks.sensitivity import vary
 
         if epsilon is None:
             epsilon = (0.05, 0.04, 0.02) if self._model._design.has_selection else ()
-        return vary(self, epsilon, priors, self._settings_with(cores, random_seed, progressbar))
+        settings = self._settings_with(cores, cluster, random_seed, progressbar)
+        return vary(self, epsilon, priors, settings)
 
     @property
     def plot(self) -> Plots:
@@ -243,6 +251,9 @@ class SearchResult(Estimable, Summarised):
         from pymc_heckbvs.storage.results import save
 
         save(self, path)
+
+    def _facts(self) -> dict[str, str]:
+        return facts_of(self)
 
     @property
     def _parent(self) -> VariableSelection:
@@ -278,7 +289,9 @@ class SearchResult(Estimable, Summarised):
     def _cores(self) -> int | None:
         return self._settings.cores
 
-    def _settings_with(self, cores: int | None, random_seed: Seed, progressbar: bool) -> Settings:
+    def _settings_with(
+        self, cores: int | None, cluster: Cluster, random_seed: Seed, progressbar: bool
+    ) -> Settings:
         return dataclasses.replace(
             self._settings,
             cores=self._settings.cores if cores is None else cores,
@@ -286,6 +299,7 @@ class SearchResult(Estimable, Summarised):
                 self.diagnostics.random_seed if random_seed is None else random_seed
             ),
             progressbar=progressbar,
+            cluster=cluster,
         )
 
     def to_datatree(self) -> xr.DataTree:

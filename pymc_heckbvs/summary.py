@@ -21,8 +21,12 @@ if TYPE_CHECKING:
 _MOST_TERMS_SHOWN = 60
 _MODELS_FOR_RHO = 6
 _SAFELY_EXCLUDED = 0.9
-_BUDGETS = {"plain scan": "sweeps", "joint chain": "max_sweeps"}
-_KINDS_OF_CHAIN = {"plain scan": "plain Gibbs", "joint chain": "joint", "gibbs": "Gibbs"}
+_BUDGETS = {
+    "plain scan": "sweeps",
+    "joint chain": "max_sweeps",
+    "spike-and-slab": "sweeps or max_sweeps",
+}
+_KINDS_OF_CHAIN = {"plain scan": "plain Gibbs", "joint chain": "joint"}
 _MARGINALS = {
     "integrated": "integrated over all modes",
     "laplace": "Laplace's method at a single mode",
@@ -30,8 +34,8 @@ _MARGINALS = {
 
 
 def summarise(result: SearchResult) -> Summary:
-    tables = [_inclusion_table(result), model_table(result)]
-    return Summary(result.warnings, facts_of(result), tables, result.notes)
+    tables = [_inclusion_table(result), *[model_table(result)] * result._HAS_PROBABILITIES]
+    return Summary(result.warnings, result._facts(), tables, result.notes)
 
 
 def facts_of(result: SearchResult) -> dict[str, str]:
@@ -97,7 +101,8 @@ def remarks_on(result: SearchResult) -> list[str]:
             z.append(posterior.z)
             masses.append(weights[k] * np.exp(posterior.log_mass - posterior.log_marginal))
     remarks = [describe_rho(np.concatenate(z), np.concatenate(masses))]
-    if (restrictions := result.exclusion_restrictions()).at_least_one < _SAFELY_EXCLUDED:
+    restrictions = result.exclusion_restrictions()
+    if result._HAS_PROBABILITIES and restrictions.at_least_one < _SAFELY_EXCLUDED:
         remarks.append(repr(restrictions))
     return [remark for remark in remarks if remark]
 
@@ -107,7 +112,7 @@ def _describe_search(diagnostics: Diagnostics) -> str:
         return f"enumeration of {diagnostics.models_scored:,} models"
     return (
         f"{diagnostics.status}; {diagnostics.chains} "
-        f"{_KINDS_OF_CHAIN[diagnostics.method]} chains "
+        f"{_KINDS_OF_CHAIN.get(diagnostics.method, 'Gibbs')} chains "
         f"of {diagnostics.sweeps:,} sweeps, seed {diagnostics.random_seed}; largest error "
         f"{diagnostics.largest_mcse:.4f}, largest R-hat {diagnostics.largest_rhat:.3f}"
     )
@@ -120,7 +125,7 @@ def _inclusion_table(result: SearchResult) -> Table:
         result.median_model,
         result.model._design.equations,
     )
-    is_exact = result.diagnostics.method == "enumeration" and not inclusion["mcse"].any()
+    is_exact = not result.diagnostics.chains and not inclusion["mcse"].any()
     cells, highest = {}, dict[str, float]()
     for (equation, term), pip, mcse in inclusion[["pip", "mcse"]].itertuples(name=None):
         error = "" if is_exact else f" ({mcse:.3f})"
@@ -137,6 +142,7 @@ def _inclusion_table(result: SearchResult) -> Table:
         rows.append((f"{hidden:,} others", *["below 0.1"] * len(equations)))
     errors = "" if is_exact else " (Monte Carlo error)"
     title = f"Posterior inclusion probability{errors}; * marks the median model"
+    title = title if result._HAS_PROBABILITIES else "The terms that are kept (1) and dropped (0)"
     return Table(title, ("term", *equations), rows, "<" * (1 + len(equations)))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -13,6 +14,7 @@ from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.checks.bridge import BridgeEstimate, bridge, draws_needed
 from pymc_heckbvs.display import Summarised, Summary, Table
 from pymc_heckbvs.errors import ScoringError, require_between, require_count
+from pymc_heckbvs.evidence import Problem
 from pymc_heckbvs.sampling.nuts import LONGEST_CHAIN, Options, Sampler
 from pymc_heckbvs.search import Settings
 from pymc_heckbvs.search.workers import Workers
@@ -32,31 +34,40 @@ def audit(result: SearchResult, count: int, max_error: float, settings: Settings
     require_between("max_error", max_error)
     model, masks = result.model, result._posterior.findings.models[:count]
     streams = np.random.default_rng(settings.random_seed).spawn(len(masks))
-    rows, failures = [], []
-    with Workers(1, settings.progressbar) as progress:
-        for rank, (mask, rng) in enumerate(zip(masks, streams, strict=True), start=1):
-            progress.show("Bridge sampling", rank - 1, len(masks))
-            try:
-                estimate = bridge_submodel(
-                    Submodel.of(model, mask), max_error / 5, settings.cores, rng
-                )
-            except ScoringError as error:
-                estimate = BridgeEstimate(math.nan, math.nan, 0)
-                failures.append(f"Model {rank}: {error}")
-            laplace = model._evidence("laplace").log_marginal(mask)
-            rows.append((laplace, estimate.log_marginal, estimate.se))
+    problems = [Submodel.of(model, mask)._set_up("search", "audit")[-1] for mask in masks]
+    task = partial(_bridge_or_reason, max_error / 5, settings.cores)
+    with Workers(1, settings.progressbar, settings.cluster) as workers:
+        jobs = zip(problems, streams, strict=True)
+        estimates, reasons = zip(*workers.spread(task, jobs, "Bridge sampling"), strict=True)
+    failures = [f"Model {rank}: {reason}" for rank, reason in enumerate(reasons, 1) if reason]
     table = result.top_models(count).rename(columns={"log_marginal": "search"})
-    table[["laplace", "bridge", "bridge_se"]] = rows
+    table["laplace"] = [model._evidence("laplace").log_marginal(mask) for mask in masks]
+    table[["bridge", "bridge_se"]] = [(one.log_marginal, one.se) for one in estimates]
     table["error"] = table["search"] - table["bridge"]
     return Audit(result, table, max_error, tuple(failures))
+
+
+def _bridge_or_reason(
+    target_se: float, cores: int | None, job: tuple[Problem, np.random.Generator]
+) -> tuple[BridgeEstimate, str]:
+    try:
+        return _bridge(job[0], target_se, cores, job[1]), ""
+    except ScoringError as error:
+        return BridgeEstimate(math.nan, math.nan, 0), str(error)
 
 
 def bridge_submodel(
     submodel: Submodel, target_se: float, cores: int | None, rng: np.random.Generator
 ) -> BridgeEstimate:
+    return _bridge(submodel._set_up("search", "audit")[-1], target_se, cores, rng)
+
+
+def _bridge(
+    problem: Problem, target_se: float, cores: int | None, rng: np.random.Generator
+) -> BridgeEstimate:
     """Bridge on the sampler's own scale, with longer chains until the error is small enough."""
     options = Options(tune=150, cores=cores)
-    sampler = Sampler(submodel._set_up("search", "audit")[-1], submodel._all_terms, options)
+    sampler = Sampler(problem, np.ones(problem.prior.term.max() + 1, dtype=bool), options)
     length = max(_FIRST_LENGTH, draws_needed(sampler.size, options.chains))
     while True:
         last_try = length >= LONGEST_CHAIN

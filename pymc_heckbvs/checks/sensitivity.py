@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -20,6 +21,7 @@ from pymc_heckbvs.summary import changes, facts_of
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from pymc_heckbvs.base_model import VariableSelection
     from pymc_heckbvs.result import SearchResult
 
 _MOST_TERMS_SHOWN = 60
@@ -29,15 +31,26 @@ def vary(result: SearchResult, epsilons: object, others: object, settings: Setti
     variants = _variants(result.model.priors, _listed(epsilons), _listed(others))
     first, *rest = variants
     models = {label: result.model._with_priors(variants[label]) for label in rest}
-    results = {first: result}
-    for label, model in models.items():
-        results[label] = model._search(result.marginal, settings)
-        if results[label].diagnostics.status == "interrupted":
-            break
+    searches = _searches(list(models.values()), result.marginal, settings)
+    results = {first: result} | dict(zip(models, searches, strict=False))
     sensitivity = Sensitivity(results)
     for problem in sensitivity.warnings:
         warnings.warn(problem, SearchWarning, stacklevel=3)
     return sensitivity
+
+
+def _searches(
+    models: list[VariableSelection], marginal: str, settings: Settings
+) -> Iterator[SearchResult]:
+    if settings.cluster is not None:
+        alone = dataclasses.replace(settings, cores=1, cluster=None, progressbar=False)
+        with settings.workers() as workers:
+            yield from workers.spread(methodcaller("_search", marginal, alone), models, "Searching")
+        return
+    for model in models:
+        yield (result := model._search(marginal, settings))
+        if result.diagnostics.status == "interrupted":
+            return
 
 
 def _listed(values: object) -> list[Any]:

@@ -5,7 +5,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
+from scipy import linalg, optimize
 
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design import Design
@@ -13,6 +13,8 @@ from pymc_heckbvs.errors import InputError, ScoringError
 from pymc_heckbvs.evidence import Problem
 from pymc_heckbvs.evidence.gaussian import symmetric
 from pymc_heckbvs.evidence.pointwise import taylor_expansion
+from pymc_heckbvs.evidence.problem import padded_positions
+from pymc_heckbvs.sampling.density import Density, row_log_likelihoods
 
 # Zero is left out: with intercepts alone, the profile is always stationary there.
 _GRID = np.r_[0.05:3:0.15, 3.25:5:0.25, 5:9.1:0.5]
@@ -39,10 +41,19 @@ class Peak(NamedTuple):
         return bool(abs(self.z) == _GRID[-1])
 
 
+def _newton_step(curvature: Floats, gradient: Floats) -> Floats:
+    """Separation makes the curvature singular; the step then leaves that direction alone."""
+    root, failure = linalg.lapack.dpotrf(curvature, lower=True)
+    if failure or root.diagonal().min() < 1e-6 * root.diagonal().max():
+        return np.linalg.lstsq(curvature, gradient, rcond=1e-15)[0]
+    return np.asarray(linalg.lapack.dpotrs(root, gradient, lower=True)[0])
+
+
 class Likelihood:
     def __init__(self, design: Design, problem: Problem) -> None:
         flat = problem.prior._replace(precision=np.zeros_like(problem.prior.precision))
         self.problem = problem._replace(prior=flat, nuisance_prior=(1.0, *[0.0] * 5))
+        self.with_prior = problem
         self.design, self.model = design, np.ones(len(design.terms), dtype=bool)
         if design.n_selected <= len(problem.columns) - problem.outcome_start:
             raise InputError(
@@ -66,6 +77,21 @@ class Likelihood:
             raise ScoringError("The likelihood's maximum could not be found.")
         return sorted(peaks, key=lambda peak: -peak.log_likelihood)
 
+    def profile_at(self, z: float) -> Peak:
+        return self._from(self.independent, z)
+
+    def at(self, points: Floats) -> Floats:
+        """Return the log-likelihood at each row, in the outcome's units."""
+        density, values = (
+            Density.of(self.with_prior, self.model),
+            np.empty((1, self.design.n_rows)),
+        )
+        positions, totals = padded_positions(self.design.selected), []
+        for point in points:
+            row_log_likelihoods(density, positions, self.design.y_scale, point[None].copy(), values)
+            totals.append(values.sum())
+        return np.array(totals)
+
     def _walk(self, direction: int) -> list[Peak]:
         path, depth = [self.independent], _VALLEY + _VALLEY_PER_ROW * self.design.n_selected
         for z in direction * _GRID:
@@ -88,7 +114,7 @@ class Likelihood:
         """Newton's method. For fixed z the log-likelihood is concave."""
         value, gradient, curvature = self._expand(point, z)
         for _ in range(_MAX_STEPS):
-            step = np.linalg.lstsq(curvature[:-1, :-1], gradient[:-1], rcond=1e-15)[0]
+            step = _newton_step(curvature[:-1, :-1], gradient[:-1])
             rise = float(step @ gradient[:-1]) / 2
             if rise < 1e-9 + 1e-14 * abs(value):
                 units = self.design.n_selected * math.log(self.design.y_scale)

@@ -16,6 +16,7 @@ from pymc_heckbvs.estimates.predictions import corrected_means
 from pymc_heckbvs.estimates.rho_shape import NEAR_ONE, describe_rho
 from pymc_heckbvs.estimates.sample import Request, Sample, summarise, summary_table
 from pymc_heckbvs.evidence import Problem
+from pymc_heckbvs.output.tables import in_order
 from pymc_heckbvs.sampling.density import Density
 from pymc_heckbvs.sampling.guide import guide
 from pymc_heckbvs.sampling.units import Parameters
@@ -105,8 +106,4 @@ def rho_curve(
             table.loc[("population", "mean"), :] = summarise(means[None], level)[0]
         tables[value] = table
     curve = pd.concat(tables, names=["rho"])
-    # With levels in their order of appearance, pandas looks up (rho, equation) without a warning.
-    codes, levels = zip(
-        *(curve.index.get_level_values(k).factorize() for k in range(3)), strict=True
-    )
-    return curve.set_axis(pd.MultiIndex(levels, codes, names=curve.index.names))
+    return curve.set_axis(in_order(curve.index, curve.index.names))

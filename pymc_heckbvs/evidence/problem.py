@@ -45,7 +45,7 @@ def lay_out(design: Design, priors: Priors) -> Problem:
     )
     return Problem(
         columns=columns,
-        selected_lanes=_lanes_for(design.n_selected),
+        selected_lanes=lanes_for(design.n_selected),
         n_selected=float(design.n_selected),
         outcome_start=outcome_start,
         prior=column_prior(columns.reshape(len(term), -1), term, outcome_start, design, priors),
@@ -62,27 +62,27 @@ def only_rows(problem: Problem, rows: Indices) -> Problem:
         len(flat), int(is_selected.sum()), int((~is_selected).sum())
     )
     seen[:], unseen[:] = flat[:, rows[is_selected]], flat[:, rows[~is_selected]]
-    return problem._replace(columns=columns, selected_lanes=_lanes_for(seen.shape[1]))
+    return problem._replace(columns=columns, selected_lanes=lanes_for(seen.shape[1]))
 
 
 def padded_positions(selected: Mask) -> Indices:
     """Return where each row of the table lies in a flattened column."""
-    first_unselected = _lanes_for(int(selected.sum())) * WIDTH
+    first_unselected = lanes_for(int(selected.sum())) * WIDTH
     return np.where(selected, selected.cumsum(), first_unselected + (~selected).cumsum()) - 1
 
 
-def _lanes_for(rows: int) -> int:
+def lanes_for(rows: int) -> int:
     return STRIDE * math.ceil(rows / (STRIDE * WIDTH))
 
 
 def _blank_columns(count: int, n_selected: int, n_unselected: int) -> tuple[Floats, Floats, Floats]:
     """Return the padded array, and views of its selected and unselected rows."""
-    columns = aligned_zeros(count, _lanes_for(n_selected) + _lanes_for(n_unselected))
+    columns = aligned_zeros(count, lanes_for(n_selected) + lanes_for(n_unselected))
     flat = columns.reshape(count, -1)
     return (
         columns,
         flat[:, :n_selected],
-        flat[:, _lanes_for(n_selected) * WIDTH :][:, :n_unselected],
+        flat[:, lanes_for(n_selected) * WIDTH :][:, :n_unselected],
     )
 
 

@@ -7,6 +7,7 @@ from scipy.special import softmax
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.compiled.jit import entry_point, kernel
+from pymc_heckbvs.compiled.variates import draw_normal
 from pymc_heckbvs.evidence.coefficient_prior import list_columns
 from pymc_heckbvs.linear.moment_prior import NormalPart, weighted_draws
 from pymc_heckbvs.linear.regression import (
@@ -18,7 +19,6 @@ from pymc_heckbvs.linear.regression import (
     mixing_scale,
     new_work,
 )
-from pymc_heckbvs.missing.variates import draw_normal
 from pymc_heckbvs.sampling.resampling import systematic
 
 _STEPS = 6  # of G between draws

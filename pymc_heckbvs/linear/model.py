@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pymc_heckbvs import priors
-from pymc_heckbvs.arrays import Floats, Mask, Seed
+from pymc_heckbvs.arrays import Cluster, Floats, Mask, Seed
 from pymc_heckbvs.base_model import VariableSelection
 from pymc_heckbvs.design import build_design
 from pymc_heckbvs.design.names import TermNames, find_terms
@@ -111,6 +111,7 @@ class LinearBVS(VariableSelection):
         sweeps: int | None = None,
         chains: int = 4,
         cores: int | None = None,
+        cluster: Cluster = None,
         random_seed: Seed = None,
         progressbar: bool = True,
     ) -> SearchResult:
@@ -130,7 +131,7 @@ class LinearBVS(VariableSelection):
         if imputations is not None and estimator != "average":
             raise InputError("imputations applies only to estimator='average'.")
         options = tolerance, max_sweeps, max_models, sweeps, chains, cores, whole_seed(random_seed)
-        settings = Settings(method, *options, progressbar)
+        settings = Settings(method, *options, progressbar, cluster)
         if estimator == "average" and (
             self._needs_cells or not isinstance(imputations, Integral | None)
         ):

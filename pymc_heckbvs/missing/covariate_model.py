@@ -12,9 +12,9 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.compiled.jit import allocating, kernel
+from pymc_heckbvs.compiled.variates import draw_normal, draw_step, positive_normal, solve_root
 from pymc_heckbvs.design.cells import Cells, Layout
 from pymc_heckbvs.evidence.gaussian import cholesky
-from pymc_heckbvs.missing.variates import draw_normal, draw_step, positive_normal, solve_root
 
 _PROBIT_PRECISION, _PROBIT_INTERCEPT_PRECISION = 1.0, 0.1
 

@@ -9,10 +9,10 @@ from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel
 from pymc_heckbvs.compiled.special import log_cdf_and_mills
+from pymc_heckbvs.compiled.variates import draw_step, solve_root
 from pymc_heckbvs.design.cells import Layout
 from pymc_heckbvs.evidence.gaussian import cholesky
 from pymc_heckbvs.missing.covariate_model import Completion, add_square, dot, draw_parameters
-from pymc_heckbvs.missing.variates import draw_step, solve_root
 
 _selected = with_derivatives("families.normal.selected", variables=1)
 _unselected = with_derivatives("families.normal.unselected", variables=1)

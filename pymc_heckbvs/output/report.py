@@ -18,7 +18,7 @@ from pymc_heckbvs.display import Table, html_table, to_precision
 from pymc_heckbvs.errors import InputError, ScoringError, listed
 from pymc_heckbvs.estimates.estimable import DRAWS
 from pymc_heckbvs.output.tables import as_text
-from pymc_heckbvs.summary import facts_of, model_table
+from pymc_heckbvs.summary import model_table
 
 if TYPE_CHECKING:
     from pymc_heckbvs.result import SearchResult
@@ -89,9 +89,15 @@ def _findings(result: SearchResult) -> list[str]:
         if has_selection
         else "linear model is fitted to those rows"
     )
+    basis = (
+        "average over its possible sets of terms"
+        if result._HAS_PROBABILITIES
+        else "take the adaptive LASSO's terms as certain: a probability of 1 or 0 below only says "
+        "whether a term was kept"
+    )
     sentences = [
         f"The outcome is observed in {model.n_selected:,} of {model.n_rows:,} rows. A {allowance}, "
-        "and these findings average over its possible sets of terms.",
+        f"and these findings {basis}.",
         _drivers(result, "outcome", "The outcome"),
         *(_on_selection(result) if has_selection else ()),
         *(
@@ -120,6 +126,9 @@ def _drivers(result: SearchResult, equation: str, subject: str) -> str:
     table = table[table.index.get_level_values("equation") == equation].droplevel("equation")
     forced = table["prior"] == 1
     pip = table["pip"][~forced].sort_values(ascending=False, kind="stable")
+    if not result._HAS_PROBABILITIES:
+        kept = table.index[table["pip"] == 1]
+        return f"The {equation} equation keeps {_listed(kept) if len(kept) else 'no term'}."
     likely, sure = pip[(pip > 0.5) & (pip <= 0.95)], pip[pip > 0.95]
     sentences = []
     if len(sure):
@@ -285,7 +294,7 @@ def _search(result: SearchResult) -> list[str]:
 def _specification(result: SearchResult) -> list[str]:
     has_selection = result.model._design.has_selection
     others = "N(0, 1) on log(1/sigma) and atanh(rho)" if has_selection else "1/sigma"
-    facts = facts_of(result) | {
+    facts = result._facts() | {
         "Estimates": f"{DRAWS:,} draws. The search weighs the models; within each, the priors are "
         f"N(0, 100) on standardised coefficients and {others}.",
         "Seed": str(result.diagnostics.random_seed),

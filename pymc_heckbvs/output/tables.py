@@ -3,6 +3,7 @@
 import itertools
 import math
 import re
+from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 
 import pandas as pd
@@ -26,6 +27,13 @@ _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "]": "{]}",
     "*": "{*}",
 }
+
+
+def in_order(keys: Iterable[tuple[object, ...]], names: Sequence[str]) -> pd.MultiIndex:
+    """With levels in their order of appearance, pandas looks up a prefix without a warning."""
+    columns = (pd.Index(level).factorize() for level in zip(*keys, strict=True))
+    codes, levels = zip(*columns, strict=True)
+    return pd.MultiIndex(levels, codes, names=names)
 
 
 def side_by_side(coefficients: pd.DataFrame) -> pd.DataFrame:

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Sequence
 from functools import partial
-from operator import methodcaller
 from typing import Protocol
 
 import numpy as np
@@ -23,9 +22,16 @@ def least_sweeps(space: ModelSpace) -> int:
     return int(np.clip(25_000 // max(len(space.free), 1), 250, 1000))
 
 
+def _advanced(sweeps: int, chain: Advancing) -> tuple[Advancing, Draws]:
+    return chain, chain.advance(sweeps)
+
+
 class Chains:
-    def __init__(self, chains: Sequence[Advancing], workers: Workers) -> None:
+    def __init__(self, chains: Sequence[Advancing], workers: Workers, local: bool = False) -> None:
+        """Chains that share their scores are `local`, and stay off any cluster."""
         self.chains, self.workers = chains, workers
+        self._run = workers.map if local else workers.spread
+        self._slice_seconds = 0.2 if local or workers.cluster is None else 5.0
         self._blocks: list[Draws] = []
 
     @property
@@ -39,10 +45,13 @@ class Chains:
         while done < sweeps:
             self.workers.show(label, done, sweeps)
             began, length = time.perf_counter(), min(step, sweeps - done)
-            drawn = self.workers.map(methodcaller("advance", length), self.chains)
+            self.chains, drawn = zip(
+                *self._run(partial(_advanced, length), self.chains), strict=True
+            )
             self._blocks.append(Draws.joined(drawn, np.stack))
             done += length
-            step = min(math.ceil(length * 0.2 / (time.perf_counter() - began)), 16 * length)
+            pace = length / (time.perf_counter() - began)
+            step = min(math.ceil(pace * self._slice_seconds), 16 * length)
 
     def kept_draws(self) -> Draws:
         draws = Draws.joined(self._blocks, partial(np.concatenate, axis=1))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from pymc_heckbvs.arrays import Mask, Seed
+from pymc_heckbvs.arrays import Cluster, Mask, Seed
 from pymc_heckbvs.errors import (
     InputError,
     ScoringError,
@@ -15,6 +15,7 @@ from pymc_heckbvs.errors import (
     require_choice,
     require_count,
 )
+from pymc_heckbvs.search.cluster import require_cluster
 from pymc_heckbvs.search.corrections import correct_in_order
 from pymc_heckbvs.search.posterior import Diagnostics, Findings, ModelPosterior, Status
 from pymc_heckbvs.search.prior_inclusion import prior_inclusion
@@ -31,20 +32,22 @@ MOST_ENUMERATED = 2**20
 class Settings:
     """The options of `HeckmanBVS.search`, which documents them."""
 
-    method: str
-    tolerance: float
-    max_sweeps: int | None
-    max_models: int
-    sweeps: int | None
-    chains: int
-    cores: int | None
-    random_seed: Seed
-    progressbar: bool
+    method: str = "auto"
+    tolerance: float = 0.01
+    max_sweeps: int | None = None
+    max_models: int = 20_000
+    sweeps: int | None = None
+    chains: int = 4
+    cores: int | None = None
+    random_seed: Seed = None
+    progressbar: bool = False
+    cluster: Cluster = None
 
     def __post_init__(self) -> None:
         require_choice("method", self.method, ("auto", "enumerate", "gibbs"))
         require_between("tolerance", self.tolerance, high=1)
         require_count("chains", self.chains)
+        require_cluster(self.cluster)
         require_count("max_models", self.max_models)
         for name, least in (("max_sweeps", FEWEST_SWEEPS), ("sweeps", FEWEST_SWEEPS), ("cores", 1)):
             if getattr(self, name) is not None:
@@ -53,6 +56,9 @@ class Settings:
             raise InputError(
                 "sweeps fixes the length of a scan, so it cannot go with max_sweeps or enumeration."
             )
+
+    def workers(self) -> Workers:
+        return Workers(self.cores, self.progressbar, self.cluster)
 
     def sweep_budget(self, space: ModelSpace) -> int:
         return self.max_sweeps or min(100_000, 10**7 // max(len(space.forced), 1))
@@ -65,7 +71,7 @@ def explore(
     seed = whole_seed(settings.random_seed)
     everything = _models_to_enumerate(space, settings, worth_enumerating)
     interrupted = False
-    with Workers(settings.cores, settings.progressbar) as workers:
+    with settings.workers() as workers:
         scores = Scores(space, evidence, workers)
         sampler = Sampler(scores, settings.chains, np.random.default_rng(seed))
         require_regular_base(scores)

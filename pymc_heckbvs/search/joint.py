@@ -31,7 +31,10 @@ class Start(NamedTuple):
 
 
 def explore_jointly(
-    space: ModelSpace, start: Callable[[Workers, np.random.Generator], Start], settings: Settings
+    space: ModelSpace,
+    start: Callable[[Workers, np.random.Generator], Start],
+    settings: Settings,
+    method: str = "joint chain",
 ) -> ModelPosterior:
     if settings.method == "enumerate" or settings.sweeps:
         raise InputError(
@@ -39,7 +42,7 @@ def explore_jointly(
             "Leave those options out, or pass missing='drop'."
         )
     seed = whole_seed(settings.random_seed)
-    with Workers(settings.cores, settings.progressbar) as workers:
+    with settings.workers() as workers:
         begun = start(workers, np.random.default_rng(seed))
         chains = Chains(begun.chains, workers)
         try:
@@ -56,7 +59,7 @@ def explore_jointly(
     pip = np.where(space.forced, 1.0, draws.conditionals.mean(axis=(0, 1), dtype=float).clip(0, 1))
     trace = Trace(draws.models, draws.scores, np.ones(draws.scores.shape))
     diagnostics = Diagnostics(
-        method="joint chain",
+        method=method,
         status=status,
         tolerance=settings.tolerance,
         largest_mcse=float(mcse.max(initial=0)),

@@ -15,8 +15,8 @@ class Diagnostics:
     Attributes
     ----------
     method
-        "enumeration", "gibbs", "plain scan" for a fixed number of sweeps, or "joint chain"
-        over the models and the blank cells.
+        "enumeration", "gibbs", "plain scan" for a fixed number of sweeps, "joint chain"
+        over the models and the blank cells, "spike-and-slab" or "adaptive lasso".
     status
         "converged" if the largest error is within `tolerance` and the chains agree;
         otherwise "budget spent" or "interrupted".

@@ -103,7 +103,8 @@ class Sampler:
         spread = np.linspace(0, len(starts) - 1, self.n_chains).round().astype(int)
         streams = zip(targets, spread, self.rng.spawn(self.n_chains), strict=True)
         chains = [Chain(target, moves, starts[k], rng) for target, k, rng in streams]
-        self._chains, self._estimate = Chains(chains, self.scores.workers), None
+        self._chains = Chains(chains, self.scores.workers, local=targets[0] is self.scores)
+        self._estimate = None
 
     def _advance_to(self, sweeps: int) -> None:
         error = None if self._estimate is None else self._estimate.mcse.max()

@@ -1,15 +1,17 @@
-"""Threads for the compiled code, and the progress bar that watches them."""
+"""Threads or a cluster for the compiled code, and the progress bar that watches them."""
 
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Self
 
 import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from pymc_heckbvs.arrays import Floats
+from pymc_heckbvs.arrays import Cluster, Floats
+from pymc_heckbvs.search.cluster import receive, send
 
 
 def available_cores() -> int:
@@ -19,8 +21,10 @@ def available_cores() -> int:
 class Workers:
     """Runs tasks on several cores and returns their results in order."""
 
-    def __init__(self, cores: int | None, progressbar: bool) -> None:
-        self._pool = ThreadPoolExecutor(cores or available_cores())
+    def __init__(self, cores: int | None, progressbar: bool, cluster: Cluster = None) -> None:
+        self.cluster = cluster
+        self._cores = cores or available_cores()
+        self._pool = ThreadPoolExecutor(self._cores)
         self.closed = False
         console = Console(stderr=True)
         self._progress = Progress(
@@ -51,9 +55,10 @@ class Workers:
         self, task: Callable[[Item], Result], items: Iterable[Item], description: str | None = None
     ) -> list[Result]:
         items, results = list(items), list[Result]()
+        run: Callable[..., Iterable[Result]] = self._pool.map if self._cores > 1 else map
         try:
             for first in range(0, len(items), 4096):  # a queued task takes much memory
-                for result in self._pool.map(task, items[first : first + 4096]):
+                for result in run(task, items[first : first + 4096]):
                     results.append(result)
                     if description:
                         self.show(description, len(results), len(items))
@@ -62,6 +67,18 @@ class Workers:
                 raise error.__context__ from None
             raise
         return results
+
+    def spread[Item, Result](
+        self, task: Callable[[Item], Result], items: Iterable[Item], description: str | None = None
+    ) -> list[Result]:
+        """Like `map`, but on the cluster if there is one. The task may then work on copies."""
+        if self.cluster is None:
+            return self.map(task, items, description)
+        executor = self.cluster.get_executor(pure=False)
+        try:
+            return self.map(receive, [send(executor, partial(task, x)) for x in items], description)
+        finally:
+            executor.shutdown(wait=False)
 
 
 def fill_in_parts(

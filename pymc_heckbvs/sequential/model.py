@@ -202,7 +202,7 @@ class SequentialBVS(Summarised):
         self._require_a_look()
         plan = self._plan
         seed = whole_seed(np.random.SeedSequence([plan.random_seed, self.n_rows]))
-        settings = Settings("auto", plan.tolerance, None, 20_000, None, 4, self._cores, seed, False)
+        settings = Settings(tolerance=plan.tolerance, cores=self._cores, random_seed=seed)
         return plan.model_of(self._table)._search("integrated", settings)
 
     @property

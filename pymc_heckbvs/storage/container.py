@@ -12,7 +12,7 @@ from pymc_heckbvs import __version__
 from pymc_heckbvs.errors import InputError
 from pymc_heckbvs.storage.atomic import PathLike, write_atomically
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def write(

@@ -13,6 +13,7 @@ import numpy as np
 import xarray as xr
 
 from pymc_heckbvs.base_model import VariableSelection
+from pymc_heckbvs.comparators.results import KINDS, ComparatorResult, LassoPath
 from pymc_heckbvs.design import Design, build_design
 from pymc_heckbvs.design.names import find_terms
 from pymc_heckbvs.errors import SearchWarning
@@ -27,6 +28,7 @@ from pymc_heckbvs.storage.atomic import PathLike
 from pymc_heckbvs.storage.safe_formula import require_safe_formulas
 
 KIND = "pymc_heckbvs result"
+_PATH = ("step", ("step", "parameter"), ("step", "term"), "step", "step")  # dimensions
 _PRIORS = [field.name for field in dataclasses.fields(Priors)]
 
 
@@ -60,6 +62,12 @@ def save(result: SearchResult, path: PathLike) -> None:
         "diagnostics": dataclasses.asdict(result.diagnostics),
     }
     groups = {"data": tables.encode(design.source[list(design.variables)])}
+    if isinstance(result, ComparatorResult):
+        description["comparator"] = own = dict(result._own)
+        if "path" in own:
+            groups["path"] = xr.Dataset(
+                dict(zip(LassoPath._fields, zip(_PATH, own.pop("path"), strict=True), strict=True))
+            )
     container.write(path, KIND, result.version, description, groups | _groups(result._posterior))
 
 
@@ -100,10 +108,12 @@ def _rebuild(tree: xr.DataTree) -> SearchResult:
     if model.terms != tuple(map(tuple, about["terms"])) or lengths != {len(model.terms)}:
         raise ValueError("The formulas give other terms than were saved.")
     posterior = _posterior(tree, Diagnostics(**about["diagnostics"]))
-    settings = Settings(**about["settings"])
-    return SearchResult(
-        model, about["marginal"], settings, posterior, tree.attrs["package_version"]
-    )
+    settings, version = Settings(**about["settings"]), tree.attrs["package_version"]
+    if (own := about.get("comparator")) is None:
+        return SearchResult(model, about["marginal"], settings, posterior, version)
+    if "path" in tree:
+        own["path"] = LassoPath(*(np.array(tree["path"][name]) for name in LassoPath._fields))
+    return KINDS[posterior.diagnostics.method](model, settings, posterior, version, **own)
 
 
 def _groups(posterior: ModelPosterior) -> dict[str, xr.Dataset]:

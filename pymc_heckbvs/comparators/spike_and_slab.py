@@ -1,0 +1,117 @@
+"""The spike-and-slab priors of Iqbal, Ogundimu and Rubio (2023), and the chains' starts."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from pymc_heckbvs.arrays import Indices, Mask
+from pymc_heckbvs.comparators.results import SpikeAndSlabResult
+from pymc_heckbvs.comparators.slab_gibbs import iterate
+from pymc_heckbvs.comparators.slab_jump import Ridge
+from pymc_heckbvs.comparators.slab_state import Data, Regressors, State
+from pymc_heckbvs.design import Design
+from pymc_heckbvs.errors import InputError, require_between
+from pymc_heckbvs.evidence import Problem
+from pymc_heckbvs.priors import BetaBinomial
+from pymc_heckbvs.sampling.density import Density
+from pymc_heckbvs.sampling.guide import guide
+from pymc_heckbvs.search import ModelSpace, Settings
+from pymc_heckbvs.search.gibbs import Draws
+from pymc_heckbvs.search.joint import Start, explore_jointly
+from pymc_heckbvs.search.workers import Workers
+
+if TYPE_CHECKING:
+    from pymc_heckbvs.model import HeckmanBVS
+
+_WIDEST_SCALE = 20.0  # of the outcome's standard deviation, and of its reciprocal
+_PILOT, _LEAST_SWEEPS = 200, 2000
+_RIDGE = np.linspace(-5, 5, 401)
+
+
+def spike_and_slab(model: HeckmanBVS, unit: float, settings: Settings) -> SpikeAndSlabResult:
+    design, _, problem = model.full_model._set_up("weak", "spike_and_slab")
+    require_between("outcome_unit", unit)
+    if not 1 / _WIDEST_SCALE <= design.y_scale / unit <= _WIDEST_SCALE:
+        raise InputError(
+            "The spike-and-slab priors suit an outcome with a standard deviation near 1, and "
+            f"{design.response} has {design.y_scale / unit:.3g}. Give "
+            f"outcome_unit={design.y_scale:.3g}, or take its logarithm."
+        )
+    own = model._space
+    sparse = BetaBinomial(1, max(len(own.free), 1))
+    space = ModelSpace.of(design.terms, own.forced, sparse, own.max_size)
+    data = _data(design, space, unit)
+
+    def start(workers: Workers, rng: np.random.Generator) -> Start:
+        ridge = _ridge(problem, _likely_terms(data, rng), design.y_scale / unit)
+        chains = [SlabChain.on(data, ridge, stream) for stream in rng.spawn(settings.chains)]
+        most = settings.sweeps or settings.sweep_budget(space)
+        return Start(chains, settings.sweeps or _LEAST_SWEEPS, most)
+
+    open_ended = dataclasses.replace(settings, sweeps=None)
+    posterior = explore_jointly(space, start, open_ended, "spike-and-slab")
+    return SpikeAndSlabResult(model, settings, posterior, outcome_unit=float(unit))
+
+
+def _data(design: Design, space: ModelSpace, unit: float) -> Data:
+    n, order = design.n_rows, np.argsort(~design.selected, kind="stable")
+
+    def regressors(name: str, rows: Indices, slab_sd: float) -> Regressors:
+        equation = design.equations[name]
+        values = np.vstack([np.ones(len(rows)), *(term.values for term in equation.terms)])
+        term = [j for j, t in enumerate(design.terms) if t.equation == name for _ in t.values]
+        spike_sd = 1 / math.sqrt(max(len(equation.terms), 1) * n)
+        return Regressors.of(values[:, rows], design.n_selected, np.array(term), spike_sd, slab_sd)
+
+    w = regressors("selection", order, math.sqrt(3) / math.pi)
+    x = regressors("outcome", np.arange(design.n_selected), math.sqrt(math.log(n, 500)) / 2)
+    return Data(space, w, x, (design.y - design.y_mean) / unit, n)
+
+
+def _ridge(problem: Problem, model: Mask, y_scale: float) -> Ridge:
+    """Follow one probable model's posterior. A poor ridge costs speed but not accuracy."""
+    density = Density.of(problem, model)
+    along, _ = guide(problem, model, model).transport(density)
+    points = np.zeros((len(_RIDGE), len(problem.columns)))
+    points[:, density.columns] = np.transpose([np.interp(_RIDGE, along.z, x) for x in along.mean.T])
+    chances = softmax(0.7 * np.interp(_RIDGE, along.z, along.log_density)) + 1e-30
+    alpha, theta, tau = np.hsplit(points, [problem.outcome_start, -1])
+    return Ridge(_RIDGE, chances, alpha.copy(), theta * y_scale / tau, np.log(y_scale / tau[:, 0]))
+
+
+def _likely_terms(data: Data, rng: np.random.Generator) -> Mask:
+    """Modes of ρ have terms of their own, so pool short runs that start across its range."""
+    alpha, beta = (np.zeros((2, len(equation.columns))) for equation in (data.w, data.x))
+    chances, log_sigma, shares = np.full(2, 0.5), np.full(2, math.log(data.y.std())), []
+    for z in (-1.5, 0.0, 1.5):
+        flat = Ridge(np.array([z, z + 0.01]), chances, alpha, beta, log_sigma)
+        shares.append(SlabChain.on(data, flat, rng).advance(_PILOT).models[50:].mean(axis=0))
+    return np.max(shares, axis=0) > 0.3
+
+
+class SlabChain(NamedTuple):
+    data: Data
+    ridge: Ridge
+    state: State
+    rng: np.random.Generator
+
+    @classmethod
+    def on(cls, data: Data, ridge: Ridge, rng: np.random.Generator) -> SlabChain:
+        """Start at a random place on the ridge, with a large model: ρ would make up for a small one."""
+        model = data.space.random_model(data.space.max_size, rng)
+        k = rng.choice(len(ridge.z), p=ridge.chances)
+        sigma, z = math.exp(ridge.log_sigma[k]), ridge.z[k]
+        errors = np.array([sigma * math.tanh(z), (sigma / math.cosh(z)) ** 2])
+        state = State(model, ridge.alpha[k].copy(), ridge.beta[k].copy(), errors)
+        return cls(data, ridge, state, rng)
+
+    def advance(self, sweeps: int) -> Draws:
+        draws = Draws.blank(self.state.model, sweeps)
+        draws.scores[:] = np.nan  # no model's marginal likelihood is ever computed
+        iterate(self.data, self.ridge, self.state, draws, self.rng)
+        return draws

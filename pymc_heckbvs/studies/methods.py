@@ -1,0 +1,54 @@
+"""The ways of selecting that a study can compare."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from pymc_heckbvs.errors import require_choice
+from pymc_heckbvs.model import HeckmanBVS
+from pymc_heckbvs.result import SearchResult
+from pymc_heckbvs.submodel import Submodel
+
+type Selector = Callable[[pd.DataFrame, int], SearchResult | Submodel]
+
+
+@dataclass(frozen=True)
+class Method:
+    """Build a Heckman model of `y` and `s` on all other columns, and call one of its methods.
+
+    Parameters
+    ----------
+    call
+        "search", "spike_and_slab" or "adaptive_lasso".
+    model
+        Arguments of `HeckmanBVS`, such as ``{"prior": "g"}``.
+    options
+        Arguments of the call, such as ``{"tolerance": 0.02}``.
+    """
+
+    call: str = "search"
+    model: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require_choice("call", self.call, ("search", "spike_and_slab", "adaptive_lasso"))
+
+    def __call__(self, data: pd.DataFrame, seed: int) -> SearchResult:
+        formulas: dict[str, Any] = {"outcome": "y ~ .", "selection": "s ~ ."}
+        model = HeckmanBVS(data=data, **(formulas | self.model))
+        # The study keeps every core busy with other replicates.
+        quietly = {"random_seed": seed, "cores": 1, "progressbar": False}
+        options = self.options if self.call == "adaptive_lasso" else quietly | self.options
+        result: SearchResult = getattr(model, self.call)(**options)
+        return result
+
+
+NAMED = {
+    "default": Method(),
+    "non-local": Method(options={"marginal": "laplace"}),
+    "local": Method(model={"prior": "g"}, options={"marginal": "laplace"}),
+    "spike-and-slab": Method("spike_and_slab"),
+    "adaptive-lasso": Method("adaptive_lasso"),
+}

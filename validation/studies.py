@@ -1,0 +1,65 @@
+"""What the simulation studies share: their command line, checkpoints and Markdown tables."""
+
+import argparse
+import contextlib
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import pymc_heckbvs as hb
+from pymc_heckbvs.command.cluster import connected
+from pymc_heckbvs.studies.findings import Study
+
+
+class Runner:
+    """Runs studies that resume from one folder. Replicates are shared between tables."""
+
+    def __init__(self, options: argparse.Namespace, cluster: object) -> None:
+        self.options, self.cluster = options, cluster
+
+    def __call__(self, designs: Mapping, methods: Mapping, replicates: int, seed: int) -> Study:
+        self.options.folder.mkdir(parents=True, exist_ok=True)
+        with warnings.catch_warnings(action="ignore", category=hb.SearchWarning):
+            found = hb.study(
+                designs,
+                methods,
+                self.options.replicates or replicates,
+                checkpoint=self.options.folder / f"seed-{seed}.sqlite",
+                cores=self.options.cores,
+                cluster=self.cluster,
+                random_seed=seed,
+            )
+        if not found.complete:
+            raise SystemExit("Interrupted. The same command goes on from here.")
+        return found
+
+
+def main(description: str, parts: Mapping[str, Callable[[Runner], None]]) -> None:
+    parser = argparse.ArgumentParser(description=description.splitlines()[0])
+    parser.add_argument("parts", nargs="+", choices=list(parts))
+    parser.add_argument("--replicates", type=int, help="default: as in the manual")
+    parser.add_argument("--folder", type=Path, default=Path(".studies"), help="for checkpoints")
+    parser.add_argument("--cores", type=int)
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="of a Dask cluster")
+    options = parser.parse_args()
+    with connected(options.scheduler) as cluster, contextlib.suppress(BrokenPipeError):
+        for part in options.parts:
+            parts[part](Runner(options, cluster))
+
+
+def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
+    for row in [header, ["---"] * len(header), *rows]:
+        print(f"| {' | '.join(map(str, row))} |")
+    print(flush=True)
+
+
+def print_costs(study: Study) -> None:
+    runs = study.replicates
+    by_method = runs.assign(failed=runs["error"] != "", warned=runs["warning"] != "").groupby(
+        "method", sort=False
+    )
+    rows = [
+        (name, len(own), own["failed"].sum(), own["warned"].sum(), f"{own['seconds'].mean():.2f}")
+        for name, own in by_method
+    ]
+    print_table(("Method", "Runs", "Failed", "Warned", "Seconds each"), rows)
