@@ -65,7 +65,7 @@ class SearchResult(Estimable, Summarised):
 
     @property
     def marginal(self) -> str:
-        """Which marginal likelihood the search used."""
+        """Which marginal likelihood the search used; empty for a comparator."""
         return self._marginal
 
     @property
@@ -252,6 +252,9 @@ class SearchResult(Estimable, Summarised):
 
         save(self, path)
 
+    def _description(self) -> dict[str, str]:
+        return self._model.describe()
+
     def _facts(self) -> dict[str, str]:
         return facts_of(self)
 
@@ -274,7 +277,9 @@ class SearchResult(Estimable, Summarised):
     def _models_with(self, term: int) -> tuple[Mask, Floats] | None:
         # With blanks, their stand-ins are good enough to rank the models that have a rare term.
         with Workers(self._cores, progressbar=False) as workers:
-            scores = Scores(self._model._space, self._model._evidence(self._marginal), workers)
+            scores = Scores(
+                self._model._space, self._model._evidence(self._marginal or "integrated"), workers
+            )
             return models_with(term, self._weighted[0], scores)
 
     @property

@@ -39,8 +39,8 @@ def summarise(result: SearchResult) -> Summary:
 
 
 def facts_of(result: SearchResult) -> dict[str, str]:
-    facts = result.model.describe()
-    if result.model._design.has_selection:
+    facts = result._description()
+    if result.model._design.has_selection and result.marginal in _MARGINALS:
         facts["Marginal likelihood"] = _MARGINALS[result.marginal]
     if (effective := result.diagnostics.effective_imputations) is not None:
         facts["Imputations"] = f"Bayes factors averaged over an effective {effective:,.1f}"

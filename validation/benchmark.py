@@ -1,8 +1,8 @@
 """Speed and memory, as ratios from one run.
 
-    python -m validation.benchmark [baseline] [command] [size]
+    python -m validation.benchmark [baseline] [comparators] [command] [size]
 
-With no argument it runs all three parts, which takes about eight minutes.
+With no argument it runs all four parts, which takes about eight minutes.
 """
 
 import multiprocessing
@@ -14,12 +14,15 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 import pymc_heckbvs as hb
 from validation import paper_algorithm
+
+BYTES_PER_RSS = 1 if sys.platform == "darwin" else 1024
 
 
 def seconds(job: Callable[..., object], *arguments: object) -> float:
@@ -69,6 +72,23 @@ def baseline() -> None:
         )
 
 
+def comparators() -> None:
+    rand = hb.datasets.rand()
+    model = hb.HeckmanBVS(rand.attrs["outcome"], rand.attrs["selection"], rand)
+    slab = partial(model.spike_and_slab, random_seed=1, progressbar=False)
+    jobs = {
+        "Spike-and-slab, 50,000 iterations on one core": partial(
+            slab, sweeps=12_500, cores=1, tolerance=0.02
+        ),
+        "Spike-and-slab, to the default tolerance": slab,
+        "Adaptive LASSO, 100 penalties": model.adaptive_lasso,
+    }
+    slab(sweeps=1000, tolerance=0.5), model.adaptive_lasso()  # load the compiled code
+    print("| On RAND | Time |\n|---|---|")
+    for name, job in jobs.items():
+        print(f"| {name} | {seconds(job):.2f} s |", flush=True)
+
+
 def command() -> None:
     with tempfile.TemporaryDirectory() as folder:
         file, program = Path(folder, "data.csv"), Path(sys.executable).with_name("heckbvs")
@@ -93,8 +113,7 @@ def command() -> None:
 
 def peak_memory() -> float:
     """Return this process's peak, in GB."""
-    per_gigabyte = 1e9 if sys.platform == "darwin" else 1e9 / 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / per_gigabyte
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * BYTES_PER_RSS / 1e9
 
 
 def _time_and_peak(n: int, p: int) -> tuple[float, float]:
@@ -118,7 +137,7 @@ def size() -> None:
 
 
 if __name__ == "__main__":
-    parts = {"baseline": baseline, "command": command, "size": size}
+    parts = {"baseline": baseline, "comparators": comparators, "command": command, "size": size}
     for part in sys.argv[1:] or parts:
         parts[part]()
         print()

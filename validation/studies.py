@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import itertools
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -48,8 +49,8 @@ def main(description: str, parts: Mapping[str, Callable[[Runner], None]]) -> Non
 
 
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:
-    for row in [header, ["---"] * len(header), *rows]:
-        print(f"| {' | '.join(map(str, row))} |")
+    for row in itertools.chain([header, ["---"] * len(header)], rows):
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
     print(flush=True)
 
 

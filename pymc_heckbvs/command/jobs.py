@@ -1,6 +1,7 @@
 """Carry out a parsed command."""
 
 import io
+import itertools
 import sys
 import warnings
 from argparse import Namespace
@@ -11,17 +12,26 @@ from typing import Any
 import numpy as np
 
 from pymc_heckbvs.command import output
+from pymc_heckbvs.command.cluster import connected
 from pymc_heckbvs.command.files import read_table
 from pymc_heckbvs.command.models import analysis_of, load_as, model_of
 from pymc_heckbvs.errors import InputError, SearchWarning
 from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.storage.atomic import require_writable, write_atomically
 
+_SETTINGS = {
+    *("method", "tolerance", "max_sweeps", "max_models", "sweeps", "chains"),
+    *("marginal", "estimator", "imputations", "outcome_unit"),
+}
+
 
 def run(options: Namespace) -> str:
     """Print the findings to standard output and doubts to standard error. Return the status."""
     _require_writable_outputs(options)
-    with warnings.catch_warnings(action="ignore", category=SearchWarning):
+    quietly = warnings.catch_warnings(action="ignore", category=SearchWarning)
+    with quietly, connected(vars(options).get("scheduler")) as options.cluster:
+        if options.job == "study":
+            return _study(options)
         if "result" in options:
             return _from_saved(options)
         if options.job == "sequential":
@@ -60,16 +70,43 @@ def _from_saved(options: Namespace) -> str:
     return "converged" if result.converged else "budget spent"
 
 
+def _running(options: Namespace) -> dict[str, Any]:
+    given = {"random_seed": options.seed, "progressbar": not options.quiet}
+    return given | {"cores": options.cores, "cluster": options.cluster}
+
+
 def _search(options: Namespace) -> SearchResult:
-    shared = ("method", "tolerance", "max_sweeps", "max_models", "sweeps", "chains", "cores")
-    own = ("estimator", "imputations") if options.job == "linear" else ("marginal",)
-    model = model_of(options)
+    model: Any = model_of(options)
     if options.save:
         from pymc_heckbvs.storage.results import require_savable
 
         require_savable(model)
-    settings = {name: getattr(options, name) for name in shared + own}
-    return model.search(random_seed=options.seed, progressbar=not options.quiet, **settings)
+    settings = {name: value for name, value in vars(options).items() if name in _SETTINGS}
+    if options.job == "adaptive-lasso":
+        result: SearchResult = model.adaptive_lasso(options.penalties)
+    else:
+        select = model.spike_and_slab if options.job == "spike-and-slab" else model.search
+        result = select(**settings, **_running(options))
+    return result
+
+
+def _study(options: Namespace) -> str:
+    from pymc_heckbvs.studies.run import study
+
+    names = ("scenario", "n", "p", "rho")
+    grid = itertools.product(*(getattr(options, name) for name in names))
+    designs = [dict(zip(names, values, strict=True)) for values in grid]
+    findings = study(
+        {" ".join(f"{name}={x}" for name, x in design.items()): design for design in designs},
+        options.methods,
+        options.replicates,
+        checkpoint=options.checkpoint,
+        **_running(options),
+    )
+    _show(output.of_study(findings), options)
+    if not findings.complete:
+        return "interrupted"
+    return "budget spent" if findings.warnings else "converged"
 
 
 def _sequential(options: Namespace) -> str:
@@ -97,7 +134,7 @@ def _save_plot(figure: Any, path: str) -> None:
 
 
 def _audit(result: SearchResult, options: Namespace) -> str:
-    audit = result.audit(options.models, max_error=options.max_error, progressbar=not options.quiet)
+    audit = result.audit(options.models, max_error=options.max_error, **_running(options))
     _show(output.of_audit(audit), options)
     if options.plot:
         _save_plot(audit.plot(), options.plot)
@@ -105,9 +142,7 @@ def _audit(result: SearchResult, options: Namespace) -> str:
 
 
 def _sensitivity(result: SearchResult, options: Namespace) -> str:
-    sensitivity = result.sensitivity(
-        options.epsilons, options.priors, progressbar=not options.quiet
-    )
+    sensitivity = result.sensitivity(options.epsilons, options.priors, **_running(options))
     _show(output.of_sensitivity(sensitivity), options)
     statuses = {other.diagnostics.status for other in sensitivity.results.values()}
     return next(s for s in ("interrupted", "budget spent", "converged") if s in statuses)

@@ -21,6 +21,8 @@ from pymc_heckbvs.simulation import simulate
 def model_of(options: Namespace) -> HeckmanBVS | LinearBVS:
     if options.job == "linear":
         return LinearBVS(options.outcome, read_table(options), **_model_options(options))
+    if options.job in ("spike-and-slab", "adaptive-lasso"):
+        return HeckmanBVS(*_formulas_and_data(options), **_term_options(options))
     return HeckmanBVS(
         *_formulas_and_data(options), scale_prior=options.scale_prior, **_model_options(options)
     )
@@ -70,16 +72,18 @@ def load_as[Saved](path: str, kind: type[Saved]) -> Saved:
 
 
 def _model_options(options: Namespace) -> dict[str, Any]:
+    priors = {"prior": _coefficient_prior(options), "model_prior": options.model_prior}
+    return _term_options(options) | priors
+
+
+def _term_options(options: Namespace) -> dict[str, Any]:
     force = [
         *options.force,
         *(("outcome", term) for term in options.force_outcome),
         *(("selection", term) for term in options.force_selection),
     ]
-    plain = {
-        name: getattr(options, name)
-        for name in ("missing", "auxiliary", "model_prior", "max_terms")
-    }
-    return plain | {"prior": _coefficient_prior(options), "force": force}
+    plain = {name: getattr(options, name) for name in ("missing", "auxiliary", "max_terms")}
+    return plain | {"force": force}
 
 
 def _formulas_and_data(options: Namespace) -> tuple[str, str, pd.DataFrame]:

@@ -1,10 +1,11 @@
 """The command's jobs and options. Nothing slow is imported here, so `--help` is instant."""
 
 import argparse
-import codecs
+from collections.abc import Callable
 from typing import NoReturn
 
 from pymc_heckbvs import __version__
+from pymc_heckbvs.command.file_options import add_file_options
 
 BAD_INPUT = 2
 _FORMATS = ["table", "csv", "json", "markdown", "latex"]
@@ -33,12 +34,15 @@ def build_parser() -> argparse.ArgumentParser:
     sequential = job("sequential", "follow the evidence as the rows of a file arrive")
     audit = job("audit", "search, then check the best models' scores by bridge sampling")
     sensitivity = job("sensitivity", "search, then search again under other priors")
+    slab = job("spike-and-slab", "select by the spike-and-slab sampler instead")
+    lasso = job("adaptive-lasso", "select by the adaptive LASSO instead")
+    study = job("study", "compare methods on simulated data")
     coefficients = job("coefficients", "estimate the coefficients from a saved result")
     predict = job("predict", "predict from a saved result")
     report = job("report", "write the HTML report of a saved result")
     demo = job("demo", "run a search on example data")
 
-    for own in (select, audit, sensitivity, linear, sequential):
+    for own in (select, audit, sensitivity, slab, lasso, linear, sequential):
         _add_input(own, is_resumable=own is sequential, is_linear=own is linear)
     _add_linear_options(linear)
     _add_sequential_options(sequential)
@@ -61,13 +65,15 @@ def build_parser() -> argparse.ArgumentParser:
         choices=["simulated", "rand", "mroz"],
         help="default: simulated; the others need the 'datasets' extra",
     )
-    for own in (select, linear, sequential, audit, sensitivity, predict):
-        _add_file_options(own)
+    for own in (select, linear, sequential, audit, sensitivity, slab, lasso, predict):
+        add_file_options(own)
     demo.set_defaults(missing="raise", auxiliary=[])
     for own in (select, linear, audit, sensitivity, demo):
         _add_model_options(own, is_heckman=own is not linear)
         _add_search_options(own, is_heckman=own is not linear)
     _add_model_options(sequential, is_heckman=False)
+    _add_comparator_options(slab, lasso)
+    _add_study_options(study)
     return parser
 
 
@@ -113,58 +119,9 @@ def _add_sequential_options(parser: argparse.ArgumentParser) -> None:
     add("--tolerance", type=float, default=0.02, metavar="E", help="of each look (0.02)")
     add("--seed", type=int, metavar="N", help="makes the looks repeatable")
     add("--resume", metavar="PATH", help="add the rows to this saved analysis, with its options")
-    add = parser.add_argument_group("output").add_argument
-    add("--format", choices=_FORMATS, default="table", help="default: table")
-    add("--plot", metavar="PATH", help="save the paths as .png, .pdf or .svg")
-    add("--save", metavar="PATH", help="save the analysis, for --resume")
-    add("--quiet", action="store_true", help="show no progress bar")
-
-
-def _add_file_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reading FILE").add_argument
-    add(
-        "--type",
-        choices=["csv", "tsv", "stata", "excel", "parquet"],
-        help="default: by the name's ending, or else csv",
-    )
-    add("--separator", type=_separator, metavar="C", help="a character, or tab or space")
-    add("--decimal", type=_character, metavar="C", help="the decimal mark (.)")
-    add("--thousands", type=_character, metavar="C", help="the mark between thousands (none)")
-    add("--encoding", type=_encoding, metavar="NAME", help="such as cp1252 or utf-16 (utf-8)")
-    add("--sheet", metavar="NAME", help="of a workbook that has several")
-    add("--skip-rows", type=_count, default=0, metavar="N", help="that come before the names")
-    add(
-        "--na",
-        action="append",
-        default=[],
-        metavar="MARKER",
-        help="another marker of a blank, such as -999; repeatable",
-    )
-    add("--no-default-na", action="store_true", help="read NA, N/A, NULL, . and the like as text")
-    add("--no-value-labels", action="store_true", help="read Stata's codes, not their labels")
-
-
-def _character(text: str) -> str:
-    if len(text) != 1:
-        raise argparse.ArgumentTypeError(f"must be one character, not {text!r}")
-    return text
-
-
-def _separator(text: str) -> str:
-    return {"tab": "\t", r"\t": "\t", "space": r"\s+"}.get(text) or _character(text)
-
-
-def _encoding(text: str) -> str:
-    try:
-        return codecs.lookup(text).name
-    except LookupError:
-        raise argparse.ArgumentTypeError(f"there is no encoding {text!r}") from None
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"must be a whole number, not {text!r}")
-    return int(text)
+    add_output = _add_output_options(parser)
+    add_output("--plot", metavar="PATH", help="save the paths as .png, .pdf or .svg")
+    add_output("--save", metavar="PATH", help="save the analysis, for --resume")
 
 
 def _add_prediction_options(parser: argparse.ArgumentParser) -> None:
@@ -236,6 +193,10 @@ def _add_model_options(parser: argparse.ArgumentParser, is_heckman: bool) -> Non
     )
     if is_heckman:
         add("--scale-prior", choices=["gamma", "reference"], default="gamma", help="default: gamma")
+    _add_term_options(add)
+
+
+def _add_term_options(add: Callable[..., object]) -> None:
     for flag, where in (
         ("", "each equation that has it"),
         ("-outcome", "the outcome"),
@@ -253,7 +214,6 @@ def _add_model_options(parser: argparse.ArgumentParser, is_heckman: bool) -> Non
 
 def _add_search_options(parser: argparse.ArgumentParser, is_heckman: bool) -> None:
     add = parser.add_argument_group("search").add_argument
-    add("--seed", type=int, metavar="N", help="makes the search repeatable")
     if is_heckman:
         add(
             "--marginal",
@@ -268,6 +228,18 @@ def _add_search_options(parser: argparse.ArgumentParser, is_heckman: bool) -> No
         help="auto enumerates a small space",
     )
     add(
+        "--max-models",
+        type=int,
+        default=20_000,
+        metavar="N",
+        help="budget of models scored (20000)",
+    )
+    _add_chain_options(add, "run this many sweeps of the plain Gibbs scan instead")
+    _add_result_options(parser)
+
+
+def _add_chain_options(add: Callable[..., object], sweeps: str) -> None:
+    add(
         "--tolerance",
         type=float,
         default=0.01,
@@ -275,23 +247,51 @@ def _add_search_options(parser: argparse.ArgumentParser, is_heckman: bool) -> No
         help="largest Monte Carlo error to accept (0.01)",
     )
     add("--max-sweeps", type=int, metavar="N", help="each chain's budget")
-    add(
-        "--max-models",
-        type=int,
-        default=20_000,
-        metavar="N",
-        help="budget of models scored (20000)",
-    )
-    add(
-        "--sweeps",
-        type=int,
-        metavar="N",
-        help="run this many sweeps of the plain Gibbs scan instead",
-    )
+    add("--sweeps", type=int, metavar="N", help=sweeps)
     add("--chains", type=int, default=4, metavar="N", help="default: 4")
+    _add_running_options(add)
+
+
+def _add_running_options(add: Callable[..., object]) -> None:
+    add("--seed", type=int, metavar="N", help="makes the run repeatable")
     add("--cores", type=int, metavar="N", help="default: all")
+    add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster at this address")
+
+
+def _add_output_options(parser: argparse.ArgumentParser) -> Callable[..., object]:
     add = parser.add_argument_group("output").add_argument
     add("--format", choices=_FORMATS, default="table", help="default: table")
-    add("--report", metavar="PAGE", help="also write the search's HTML report")
-    add("--save", metavar="PATH", help="also save the search's result, as netCDF")
     add("--quiet", action="store_true", help="show no progress bar")
+    return add
+
+
+def _add_result_options(parser: argparse.ArgumentParser) -> None:
+    add = _add_output_options(parser)
+    add("--report", metavar="PAGE", help="also write the result's HTML report")
+    add("--save", metavar="PATH", help="also save the result, as netCDF")
+
+
+def _add_comparator_options(slab: argparse.ArgumentParser, lasso: argparse.ArgumentParser) -> None:
+    add = slab.add_argument_group("sampler").add_argument
+    add("--outcome-unit", type=float, default=1.0, metavar="X", help="that the priors are for (1)")
+    _add_chain_options(add, "run each chain for this many iterations")
+    lasso.add_argument("--penalties", type=int, default=100, metavar="N", help="to try (100)")
+    for own in (slab, lasso):
+        _add_term_options(own.add_argument_group("model").add_argument)
+        _add_result_options(own)
+
+
+def _add_study_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("designs, one for each combination").add_argument
+    scenarios = ["0", "1", "2", "3", "exclusion", "outcome-only"]
+    add("--scenario", nargs="+", choices=scenarios, default=["1"], help="default: 1")
+    add("--n", nargs="+", type=int, default=[500], help="rows (500)")
+    add("--p", nargs="+", type=int, default=[10], help="covariates (10)")
+    add("--rho", nargs="+", type=float, default=[0.5], help="the errors' correlation (0.5)")
+    add = parser.add_argument_group("study").add_argument
+    methods = ["default", "non-local", "local", "spike-and-slab", "adaptive-lasso"]
+    add("--methods", nargs="+", choices=methods, default=methods[:1], help="default: default")
+    add("--replicates", type=int, default=200, metavar="N", help="of each design (200)")
+    add("--checkpoint", metavar="PATH", help="keep finished replicates here, and resume from them")
+    _add_running_options(add)
+    _add_output_options(parser)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from pymc_heckbvs.checks.audit import Audit
     from pymc_heckbvs.checks.sensitivity import Sensitivity
     from pymc_heckbvs.sequential.model import SequentialBVS
+    from pymc_heckbvs.studies.findings import Study
 
 _MODELS_IN_JSON = 20
 
@@ -81,6 +82,14 @@ def of_sequence(analysis: SequentialBVS) -> Output:
     )
 
 
+def of_study(study: Study) -> Output:
+    table = study.table.reset_index()
+    content = {"seed": study.random_seed, "table": table, "warnings": study.warnings}
+    return _summarised(
+        study.summary(), table, content | {"inclusion": study.inclusion.reset_index()}
+    )
+
+
 def of_table(table: pd.DataFrame, result: SearchResult) -> Output:
     return Output(table, table, result.warnings)
 
@@ -92,7 +101,7 @@ def _summarised(summary: Summary, table: pd.DataFrame, content: dict[str, Any]) 
 def _search_content(result: SearchResult) -> dict[str, Any]:
     median, preparation = result.median_model, result.preparation
     return {
-        "model": result.model.describe(),
+        "model": result._description(),
         "marginal": result.marginal,
         "inclusion": result.inclusion.reset_index(),
         "median_model": {name: getattr(median, name) for name in result.model._design.equations},

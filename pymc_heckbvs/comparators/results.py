@@ -17,7 +17,7 @@ from pymc_heckbvs.search import ModelPosterior, Settings
 if TYPE_CHECKING:
     from pymc_heckbvs.base_model import VariableSelection
 
-_SEARCH_ONLY = ("Coefficient prior", "Model prior", "Other priors", "Marginal likelihood")
+_SEARCH_ONLY = ("Coefficient prior", "Model prior", "Other priors")
 
 
 class ComparatorResult(SearchResult):
@@ -31,7 +31,7 @@ class ComparatorResult(SearchResult):
         version: str = __version__,
         **own: Any,
     ) -> None:
-        super().__init__(model, "integrated", settings, posterior, version)
+        super().__init__(model, "", settings, posterior, version)
         self._own = own
 
     def audit(self, *arguments: Any, **options: Any) -> NoReturn:
@@ -50,21 +50,19 @@ class ComparatorResult(SearchResult):
     def _refuse(self, what: str) -> NoReturn:
         raise InputError(f"{what} is for results of search(), not of {self.diagnostics.method}.")
 
-    def _facts(self) -> dict[str, str]:
-        return {name: text for name, text in super()._facts().items() if name not in _SEARCH_ONLY}
+    def _description(self) -> dict[str, str]:
+        return {name: x for name, x in self.model.describe().items() if name not in _SEARCH_ONLY}
 
 
 class SpikeAndSlabResult(ComparatorResult):
     """Probabilities that each term is in the slab. Estimates average over the models drawn."""
 
-    def _facts(self) -> dict[str, str]:
+    def _description(self) -> dict[str, str]:
         priors = (
             "spike and slab (Iqbal, Ogundimu and Rubio 2023), for the outcome in units of "
             f"{self._own['outcome_unit']:g}"
         )
-        facts = super()._facts()
-        search = facts.pop("Search")
-        return facts | {"Priors": priors, "Search": search}
+        return super()._description() | {"Priors": priors}
 
 
 class LassoPath(NamedTuple):

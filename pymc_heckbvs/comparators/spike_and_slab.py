@@ -43,8 +43,13 @@ def spike_and_slab(model: HeckmanBVS, unit: float, settings: Settings) -> SpikeA
             f"outcome_unit={design.y_scale:.3g}, or take its logarithm."
         )
     own = model._space
+    if own.max_size < len(own.free):
+        raise InputError(
+            "The spike-and-slab sampler moves one term at a time, so it would stick at max_terms. "
+            "Leave that out."
+        )
     sparse = BetaBinomial(1, max(len(own.free), 1))
-    space = ModelSpace.of(design.terms, own.forced, sparse, own.max_size)
+    space = ModelSpace.of(design.terms, own.forced, sparse, None)
     data = _data(design, space, unit)
 
     def start(workers: Workers, rng: np.random.Generator) -> Start:
@@ -102,8 +107,8 @@ class SlabChain(NamedTuple):
 
     @classmethod
     def on(cls, data: Data, ridge: Ridge, rng: np.random.Generator) -> SlabChain:
-        """Start at a random place on the ridge, with a large model: ρ would make up for a small one."""
-        model = data.space.random_model(data.space.max_size, rng)
+        """Start anywhere on the ridge with every term. ρ would make up for missing ones."""
+        model = np.ones(len(data.space.forced), dtype=bool)
         k = rng.choice(len(ridge.z), p=ridge.chances)
         sigma, z = math.exp(ridge.log_sigma[k]), ridge.z[k]
         errors = np.array([sigma * math.tanh(z), (sigma / math.cosh(z)) ** 2])
