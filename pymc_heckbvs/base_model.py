@@ -3,7 +3,7 @@
 import functools
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import compress
 from typing import Any, ClassVar, Self
 
@@ -50,6 +50,10 @@ class VariableSelection(ABC):
     def _draw(
         self, weighted: tuple[Mask, Floats], count: int, rng: np.random.Generator, cores: int | None
     ) -> Sample: ...
+
+    def _draw_near(self, model: Mask) -> Callable[..., Sample]:
+        """Return `_draw`, prepared for many calls on neighbours of this model."""
+        return self._draw
 
     def _adopt(
         self, design: Design, chosen: priors.Priors, forced: Mask, max_terms: int | None

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -22,6 +22,8 @@ from pymc_heckbvs.missing.estimation import completed, draw_with_blanks
 from pymc_heckbvs.missing.heckman import start_heckman
 from pymc_heckbvs.priors.names import resolve
 from pymc_heckbvs.result import SearchResult
+from pymc_heckbvs.sampling.expansions import Expansions
+from pymc_heckbvs.sampling.guide import guide
 from pymc_heckbvs.sampling.mixture import draw_mixture
 from pymc_heckbvs.sampling.units import Parameters
 from pymc_heckbvs.search import Settings, explore
@@ -220,8 +222,18 @@ class HeckmanBVS(VariableSelection):
             )
         return SearchResult(self, marginal, settings, posterior)
 
+    def _draw_near(self, model: Mask) -> Callable[..., Sample]:
+        if self._needs_cells:
+            return self._draw
+        return functools.partial(self._draw, near=guide(self._problem, model, model | True))
+
     def _draw(
-        self, weighted: tuple[Mask, Floats], count: int, rng: np.random.Generator, cores: int | None
+        self,
+        weighted: tuple[Mask, Floats],
+        count: int,
+        rng: np.random.Generator,
+        cores: int | None,
+        near: Expansions | None = None,
     ) -> Sample:
         design = filled = self._design
         if self._needs_cells:
@@ -231,7 +243,9 @@ class HeckmanBVS(VariableSelection):
             at_zero = float(np.logaddexp.reduce(densities)) - math.log(len(densities))
             filled = completed(design, chains[0].completion)
         else:
-            models, points, at_zero = draw_mixture(self._problem, *weighted, count, rng, cores)
+            models, points, at_zero = draw_mixture(
+                self._problem, *weighted, count, rng, cores, near
+            )
         log_bayes_factor = self._priors.rho.log_density_at_zero - at_zero  # Savage-Dickey
         return Sample(design, models, Parameters.of(design, points), log_bayes_factor, filled)
 

@@ -276,7 +276,7 @@ class SearchResult(Estimable, Summarised):
 
     def _models_with(self, term: int) -> tuple[Mask, Floats] | None:
         # With blanks, their stand-ins are good enough to rank the models that have a rare term.
-        with Workers(self._cores, progressbar=False) as workers:
+        with Workers(1, progressbar=False) as workers:
             scores = Scores(
                 self._model._space, self._model._evidence(self._marginal or "integrated"), workers
             )

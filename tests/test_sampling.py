@@ -252,6 +252,20 @@ def test_section_7_2(rand_result):
     assert az.summary(fit, round_to="none")["r_hat"].max() < 1.01
 
 
+@pytest.mark.parametrize("outlier", [0, 40])
+@pytest.mark.filterwarnings("ignore:.*Pareto")
+def test_compare_gives_the_numbers_of_arviz(data, outlier):
+    model = build(
+        data.assign(y=data["y"] + outlier * (data.index == data["s"].idxmax())), xs(4, 5), xs(5)
+    )
+    fits = {"all": model.full_model, "one": model.submodel(xs(4), xs(5))}
+    fits = {name: fit.sample(300, random_seed=1) for name, fit in fits.items()}
+    ours, theirs = hb.compare(fits), az.compare(fits, round_to="none")
+    pd.testing.assert_frame_equal(ours[theirs.columns], theirs, atol=1e-6)
+    k = az.loo(fits["all"], pointwise=True).pareto_k
+    assert ours.loc["all", "max_pareto_k"] == pytest.approx(float(k.max()))
+
+
 def test_compare_shows_rows_that_loo_cannot_handle(data):
     spoilt = data.copy()
     spoilt.loc[data["s"].idxmax(), "y"] += 40

@@ -98,12 +98,13 @@ def rho_curve(
 ) -> pd.DataFrame:
     tables, draws = {}, _draws_at(design, problem, rho, request.draws, request.stream(0))
     for value, parameters in draws.items():
-        table = summary_table(parameters.flat.T, parameter_index(design), level).drop(
-            ("errors", "rho")
-        )
-        with contextlib.suppress(InputError):
-            means = corrected_means(design, parameters, False, request.stream(2), None)
-            table.loc[("population", "mean"), :] = summarise(means[None], level)[0]
-        tables[value] = table
+        table = summary_table(parameters.flat.T, parameter_index(design), level)
+        tables[value] = table.drop(("errors", "rho"))
+    with contextlib.suppress(InputError):
+        together = Parameters(*map(np.concatenate, zip(*draws.values(), strict=True)))
+        noise = np.tile(request.stream(2).standard_normal(len(parameters.rho)), len(draws))
+        means = corrected_means(design, together, False, noise, None).reshape(len(draws), -1)
+        for table, summary in zip(tables.values(), summarise(means, level), strict=True):
+            table.loc[("population", "mean"), :] = summary
     curve = pd.concat(tables, names=["rho"])
     return curve.set_axis(in_order(curve.index, curve.index.names))

@@ -1,6 +1,6 @@
 """Tables of coefficients."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -41,15 +41,22 @@ def averaged(sample: Sample, pip: Floats, level: float) -> pd.DataFrame:
     return table.assign(pip=np.append(pip, 1.0)[owners(sample.design)])
 
 
+def fewest_draws(sample: Sample) -> int:
+    return round(_FEWEST_SHARE * len(sample.models))
+
+
+def rare_terms(sample: Sample) -> list[int]:
+    is_rare = sample.models.sum(axis=0) < fewest_draws(sample)
+    return np.intersect1d(np.flatnonzero(is_rare), owners(sample.design)).tolist()
+
+
 def given_inclusion(
-    sample: Sample, pip: Floats, level: float, sample_with: Callable[[int, int], Sample | None]
+    sample: Sample, pip: Floats, level: float, of_rare: Mapping[int, Sample | None]
 ) -> pd.DataFrame:
-    """`sample_with(term, count)` draws from the models that have a term, if there are any."""
+    """`of_rare` has draws from the models with each rare term, if there are any."""
     table, owner = averaged(sample, pip, level), owners(sample.design)
-    fewest = round(_FEWEST_SHARE * len(sample.models))
     for term in np.unique(owner[owner >= 0]):
-        is_common = sample.models[:, term].sum() >= fewest
-        own = sample if is_common else sample_with(term, fewest)
+        own = of_rare.get(term, sample)
         table.loc[owner == term, SUMMARIES] = np.nan
         if own is not None:
             draws = own.flat[np.ix_(own.models[:, term], owner == term)]

@@ -17,6 +17,7 @@ from pymc_heckbvs.estimates.bias import SelectionBias
 from pymc_heckbvs.estimates.expectations import Kind
 from pymc_heckbvs.estimates.sample import Request, Sample
 from pymc_heckbvs.output.tables import side_by_side
+from pymc_heckbvs.search.workers import Workers
 from pymc_heckbvs.seeds import whole_seed
 
 if TYPE_CHECKING:
@@ -94,13 +95,19 @@ class Estimable(ABC):
         sample = self._sample(request)
         if not conditional:
             return coefficients.averaged(sample, self._pip, level)
-        model = self._under(request.prior)
+        rare = coefficients.rare_terms(sample)
+        if rare:
+            draw = self._under(request.prior)._draw_near(self._weighted_models()[0][0])
 
-        def sample_with(term: int, count: int) -> Sample | None:
-            weighted = self._models_with(term)
-            return weighted and model._draw(weighted, count, request.stream(1, term), self._cores)
+        def sample_with(term: int) -> Sample | None:
+            weighted, count = self._models_with(term), coefficients.fewest_draws(sample)
+            return weighted and draw(weighted, count, request.stream(1, term), 1)
 
-        return coefficients.given_inclusion(sample, self._pip, level, sample_with)
+        samples = [sample_with(term) for term in rare[:1]]  # compile here, where Ctrl-C can stop it
+        with Workers(self._cores, progressbar=False) as workers:
+            samples += workers.map(sample_with, rare[1:])
+        own = dict(zip(rare, samples, strict=True))
+        return coefficients.given_inclusion(sample, self._pip, level, own)
 
     def table(self, **sampling: Unpack[Sampling]) -> pd.DataFrame:
         """Return both equations side by side, rounded as text, for `to_latex` or `to_markdown`."""

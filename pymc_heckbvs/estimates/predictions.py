@@ -48,33 +48,49 @@ def corrected_means(
     design: Design,
     parameters: Parameters,
     natural_scale: bool,
-    rng: np.random.Generator,
+    noise: Floats,
     cores: int | None,
 ) -> Floats:
     """Draw the population's mean outcome, allowing for the rows being a sample of it."""
     kind, n = Kind.checked(design, "unconditional", natural_scale), design.n_rows
-    expectations, centre = (
-        Expectations(kind, parameters, cores),
-        0.0 if natural_scale else design.y_mean,
-    )
-    sums = np.zeros((2, len(parameters.rho)))
+    if natural_scale:
+        mean, variance = _moments_by_row(design, kind, parameters, cores)
+    else:
+        mean, variance = _linear_moments(design, kind, parameters.beta)
+    return mean + np.sqrt(np.maximum(variance, 0) / n) * noise
+
+
+def _moments_by_row(
+    design: Design, kind: Kind, parameters: Parameters, cores: int | None
+) -> tuple[Floats, Floats]:
+    """Return each draw's mean and variance of the predictions over the rows."""
 
     def add_up(rows: slice, values: Floats) -> Floats:
-        centred = values[0] - centre
-        return np.array([centred.sum(axis=0), np.einsum("ij,ij->j", centred, centred)])
+        return np.array([values[0].sum(axis=0), np.einsum("ij,ij->j", values[0], values[0])])
 
-    for x, w in _in_parts(design, kind, design.table):
-        sums += expectations.total(add_up, x, w)
-    mean, mean_square = sums / n
-    error = np.sqrt(np.maximum(mean_square - mean**2, 0) / n)
-    return centre + mean + error * rng.standard_normal(len(mean))
+    expectations = Expectations(kind, parameters, cores)
+    sums = [expectations.total(add_up, x, w) for x, w in _in_parts(design, kind, design.table)]
+    mean, mean_square = np.sum(sums, axis=0) / design.n_rows
+    return mean, mean_square - mean**2
+
+
+def _linear_moments(design: Design, kind: Kind, beta: Floats) -> tuple[Floats, Floats]:
+    """Those of xᵀβ follow from the columns' own, without a pass over the rows for each draw."""
+    origin, total, products = np.zeros(0), np.zeros(beta.shape[1]), np.zeros((beta.shape[1],) * 2)
+    for x, _ in _in_parts(design, kind, design.table):
+        origin = origin if len(origin) else x.mean(axis=0)  # near the mean, against rounding
+        total, products = total + (x - origin).sum(axis=0), products + (x - origin).T @ (x - origin)
+    shift = total / design.n_rows
+    covariance = products / design.n_rows - np.outer(shift, shift)
+    return beta @ (origin + shift), (beta @ covariance * beta).sum(axis=1)
 
 
 def population_mean(
     sample: Sample, natural_scale: bool, level: float, rng: np.random.Generator, cores: int | None
 ) -> pd.DataFrame:
     design = sample.filled
-    draws = corrected_means(design, sample.parameters, natural_scale, rng, cores)
+    noise = rng.standard_normal(len(sample.models))
+    draws = corrected_means(design, sample.parameters, natural_scale, noise, cores)
     y = np.exp(design.y) if natural_scale else design.y
     se = y.std(ddof=1) / math.sqrt(len(y))
     margin = se * special.stdtrit(len(y) - 1, (1 + level) / 2)

@@ -48,11 +48,13 @@ def draw_mixture(
     count: int,
     rng: np.random.Generator,
     cores: int | None,
+    borrowed: Expansions | None = None,
 ) -> Mixture:
+    """Expansions that are `borrowed` must span all the models' columns."""
     counts = np.bincount(systematic(probabilities, count, rng), minlength=len(models))
     models, counts = models[counts > 0], counts[counts > 0]
     anchor = int(counts.argmax())
-    shared = guide(problem, models[anchor], models.any(axis=0))
+    shared = borrowed or guide(problem, models[anchor], models.any(axis=0))
     # A model with many draws is split, so that the cores share it.
     jobs = [
         (m, min(_BATCH, n - done))
@@ -62,9 +64,10 @@ def draw_mixture(
 
     def draw(job: tuple[tuple[int, int], np.random.Generator]) -> _Part:
         (m, wanted), stream = job
-        return _draw_model(problem, models[m], shared, m == anchor, wanted, stream)
+        return _draw_model(problem, models[m], shared, m == anchor and not borrowed, wanted, stream)
 
-    _compile(problem, models[anchor], shared)
+    if not borrowed:
+        _compile(problem, models[anchor], shared)
     with Workers(cores, progressbar=False) as workers:
         parts = workers.map(draw, zip(jobs, rng.spawn(len(jobs)), strict=True))
     for shortfall in {part.shortfall for part in parts} - {""}:
