@@ -9,7 +9,14 @@ if TYPE_CHECKING:
     from pymc_heckbvs import datasets
     from pymc_heckbvs.checks.loo import compare
     from pymc_heckbvs.checks.pymc_bridge import bridge_sample
-    from pymc_heckbvs.distributions import MOM, GroupedMOM, Heckman, g_prior
+    from pymc_heckbvs.distributions import (
+        MOM,
+        GroupedMOM,
+        Heckman,
+        HeckmanProbit,
+        HeckmanT,
+        g_prior,
+    )
     from pymc_heckbvs.errors import InputError, SamplingWarning, ScoringError, SearchWarning
     from pymc_heckbvs.linear.model import LinearBVS
     from pymc_heckbvs.model import HeckmanBVS
@@ -17,12 +24,15 @@ if TYPE_CHECKING:
     from pymc_heckbvs.priors import (
         BetaBinomial,
         BetaCorrelation,
+        EMOMPrior,
         GammaScale,
         GPrior,
+        IMOMPrior,
         MOMPrior,
         PopulationGPrior,
         ReferenceScale,
         TermProbabilities,
+        TMOMPrior,
         UniformModels,
     )
     from pymc_heckbvs.result import SearchResult
@@ -38,11 +48,15 @@ __all__ = [
     "MOM",
     "BetaBinomial",
     "BetaCorrelation",
+    "EMOMPrior",
     "GPrior",
     "GammaScale",
     "GroupedMOM",
     "Heckman",
     "HeckmanBVS",
+    "HeckmanProbit",
+    "HeckmanT",
+    "IMOMPrior",
     "InputError",
     "LinearBVS",
     "MOMPrior",
@@ -55,6 +69,7 @@ __all__ = [
     "SearchWarning",
     "SequentialBVS",
     "Submodel",
+    "TMOMPrior",
     "TermProbabilities",
     "UniformModels",
     "bridge_sample",
@@ -73,6 +88,8 @@ _MODULES = {
     "GroupedMOM": "distributions",
     "Heckman": "distributions",
     "HeckmanBVS": "model",
+    "HeckmanProbit": "distributions",
+    "HeckmanT": "distributions",
     "InputError": "errors",
     "LinearBVS": "linear.model",
     "MOM": "distributions",

@@ -13,12 +13,13 @@ from pymc_heckbvs import priors
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.names import find_terms
-from pymc_heckbvs.design.separation import describe_separation
+from pymc_heckbvs.design.separation import describe_outcome_separation, describe_separation
 from pymc_heckbvs.display import labelled
 from pymc_heckbvs.errors import InputError, SearchWarning, require_count
 from pymc_heckbvs.estimates.sample import Sample
 from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior
 from pymc_heckbvs.evidence.collinearity import describe_collinearity
+from pymc_heckbvs.families import NORMAL
 from pymc_heckbvs.preparation import Preparation, describe_blanks, describe_outlier
 from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.search import ModelSpace, Settings
@@ -100,6 +101,7 @@ class VariableSelection(ABC):
             *describe_blanks(self._design),
             *describe_collinearity(self._column_prior, self.terms, self._design.has_selection),
             *self._separating.values(),
+            *describe_outcome_separation(self._design),
             *describe_outlier(self._design),
         )
 
@@ -154,18 +156,28 @@ class VariableSelection(ABC):
         lines["Terms"] = " and ".join(
             f"{len(e.terms)} {name}" for name, e in design.equations.items()
         )
+        if design.family != NORMAL:
+            lines["Family"] = f"{design.family.name}: {design.family.description}"
         if space.max_size < len(space.free):
             lines["Terms"] += f"; at most {space.max_size} free terms in a model"
         if space.forced.any():
             lines["Forced"] = ", ".join(
                 f"{name} ({equation})" for equation, name in compress(self.terms, space.forced)
             )
+        others = [str(self._priors.scale)] * ("sigma" in design.error_names)
+        others += [str(self._priors.rho)] * design.has_selection
+        others += ["log((nu - 1)/10) ~ N(0, 1)"] * design.family.has_shape
         return lines | {
             "Coefficient prior": str(self._priors.coefficients),
             "Model prior": str(self._priors.models),
-            "Other priors": str(self._priors.scale)
-            + f"; {self._priors.rho}" * design.has_selection,
+            "Other priors": "; ".join(others),
         }
 
     def __repr__(self) -> str:
-        return "\n".join([self._TITLE, *labelled(self.describe()), *self.notes])
+        return "\n".join(
+            [
+                f"{self._TITLE}, {self._design.family.description}",
+                *labelled(self.describe()),
+                *self.notes,
+            ]
+        )

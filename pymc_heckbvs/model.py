@@ -1,5 +1,6 @@
 """The Heckman variable-selection model that users build."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -17,10 +18,12 @@ from pymc_heckbvs.errors import InputError, require_choice
 from pymc_heckbvs.estimates.sample import Sample
 from pymc_heckbvs.evidence import IntegratedEvidence, SingleModeEvidence, lay_out
 from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior
+from pymc_heckbvs.families import FAMILIES, Family
 from pymc_heckbvs.missing.completed_problem import CompletedProblem
 from pymc_heckbvs.missing.estimation import completed, draw_with_blanks
 from pymc_heckbvs.missing.heckman import start_heckman
 from pymc_heckbvs.priors.names import resolve
+from pymc_heckbvs.priors.nuisance import LogNormalScale
 from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.sampling.expansions import Expansions
 from pymc_heckbvs.sampling.guide import guide
@@ -32,6 +35,8 @@ from pymc_heckbvs.submodel import Submodel
 
 if TYPE_CHECKING:
     from pymc_heckbvs.comparators.results import LassoResult, SpikeAndSlabResult
+
+_SCALE_DEFAULTS = (priors.GammaScale(), LogNormalScale())
 
 
 class HeckmanBVS(VariableSelection):
@@ -61,9 +66,11 @@ class HeckmanBVS(VariableSelection):
     auxiliary
         Columns that tell about the blanks but are not candidates.
     prior
-        On the coefficients: "mom", "g", a `MOMPrior` or a `GPrior`.
+        On the coefficients: "mom", "emom", "imom", "tmom" or "g", or an object such as a
+        `MOMPrior` or a `GPrior`.
     family
-        The errors' distribution: "normal".
+        "normal" errors; "t" errors, with unknown degrees of freedom; or "probit" for an
+        outcome of zeros and ones.
     model_prior
         "beta-binomial", "uniform", a `BetaBinomial`, `TermProbabilities`, or a mapping
         from terms to their probabilities.
@@ -78,7 +85,7 @@ class HeckmanBVS(VariableSelection):
         The most free terms that a model may have, in both equations together.
     """
 
-    _TITLE = "Heckman variable selection, normal errors"
+    _TITLE = "Heckman variable selection"
 
     def __init__(
         self,
@@ -96,17 +103,21 @@ class HeckmanBVS(VariableSelection):
         force: TermNames = (),
         max_terms: int | None = None,
     ) -> None:
-        require_choice("family", family, ("normal",))
+        require_choice("family", family, FAMILIES)
         chosen = priors.Priors(
             coefficients=resolve("prior", "coefficients", prior),
             scale=resolve("scale_prior", "scale", scale_prior),
             rho=resolve("rho_prior", "rho", rho_prior or "beta"),
             models=resolve("model_prior", "models", model_prior),
         )
-        design = build_design(outcome, selection or "", data, missing, auxiliary)
+        design = build_design(
+            outcome, selection or "", data, missing, auxiliary, family=FAMILIES[family]
+        )
         self._adopt(design, chosen, find_terms(force, [t.key for t in design.terms]), max_terms)
 
     def _lay_out(self) -> None:
+        if self._design.family.is_binary and self._priors.scale not in _SCALE_DEFAULTS:
+            raise InputError("A binary outcome has no sigma, so scale_prior does not apply.")
         self._require_proper_posterior(self._largest_outcome_model())
         self._problem = lay_out(self._design, self._priors)
         self._needs_cells = self._design.cells is not None
@@ -115,6 +126,14 @@ class HeckmanBVS(VariableSelection):
         other = super()._with_priors(chosen)
         other._problem = other._problem._replace(columns=self._problem.columns)  # one copy will do
         return other
+
+    def _with_family(self, family: Family) -> Self:
+        design = dataclasses.replace(self._design, family=family)
+        return self._of(design, self._priors, self._space.forced, self._space.max_size)
+
+    @property
+    def family(self) -> str:
+        return self._design.family.name
 
     @property
     def _column_prior(self) -> ColumnPrior:

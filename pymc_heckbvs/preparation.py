@@ -12,6 +12,7 @@ from pymc_heckbvs.design.coding import Coding
 from pymc_heckbvs.design.table import level_text
 from pymc_heckbvs.display import Summarised, Summary, Table
 from pymc_heckbvs.errors import listed
+from pymc_heckbvs.families import NORMAL
 
 _MOST_SHOWN = 200
 _DOMINANT = 0.5  # share of the outcome's variance that comes from one row
@@ -108,7 +109,7 @@ def _integrated(design: Design) -> dict[str, int]:
 def describe_outlier(design: Design) -> list[str]:
     squares = (design.y - design.y_mean) ** 2
     worst, share = squares.argmax(), squares.max() / squares.sum()
-    if share < _DOMINANT or design.n_selected < 20:
+    if share < _DOMINANT or design.n_selected < 20 or design.family != NORMAL:
         return []
     row = np.flatnonzero(design.kept)[np.flatnonzero(design.selected)[worst]] + 1
     return [

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from pymc_heckbvs import __version__
 from pymc_heckbvs.arrays import Cluster, Floats, Mask, Seed
+from pymc_heckbvs.checks.tails import HeavyTails, weigh_tails
 from pymc_heckbvs.design.separation import describe_joint_separation
 from pymc_heckbvs.display import Summarised, Summary
 from pymc_heckbvs.estimates import structure
@@ -216,8 +217,8 @@ class SearchResult(Estimable, Summarised):
         Parameters
         ----------
         epsilon
-            The MOM prior's probabilities of a small effect to try: 0.05, 0.04 and 0.02 by
-            default, or none for a linear model.
+            Probabilities of a small effect to try, in the search's non-local prior or else the
+            MOM prior: 0.05, 0.04 and 0.02 by default, or none for a linear model.
         priors
             Other priors to try, as the names or objects that `HeckmanBVS` takes. Each
             replaces the search's prior of its kind: on the coefficients, models, σ or ρ.
@@ -231,6 +232,20 @@ class SearchResult(Estimable, Summarised):
             epsilon = (0.05, 0.04, 0.02) if self._model._design.has_selection else ()
         settings = self._settings_with(cores, cluster, random_seed, progressbar)
         return vary(self, epsilon, priors, settings)
+
+    def heavy_tails(
+        self, *, cores: int | None = None, random_seed: Seed = None, progressbar: bool = True
+    ) -> HeavyTails:
+        """Return the posterior probability of t against normal errors. It prints in words.
+
+        It searches under the other family, by default with this search's cores and seed.
+        """
+        self._require_selection("heavy_tails")
+        return weigh_tails(self, self._settings_with(cores, None, random_seed, progressbar))
+
+    @functools.cached_property
+    def _tails(self) -> HeavyTails:
+        return self.heavy_tails(progressbar=False)
 
     @property
     def plot(self) -> Plots:

@@ -30,6 +30,8 @@ def simulate(
     sigma: float = 1.0,
     beta: Sequence[float] | None = None,
     alpha: Sequence[float] | None = None,
+    family: str = "normal",
+    nu: float = 4.0,
     random_seed: Seed = None,
 ) -> pd.DataFrame:
     """Simulate an outcome `y`, blank where the indicator `s` is 0, and covariates `x1` to `xp`.
@@ -49,12 +51,16 @@ def simulate(
         "outcome-only": `x3` drives the outcome only.
     beta, alpha
         The first outcome and selection coefficients, in place of the scenario's.
+    family
+        "t" gives the errors `nu` degrees of freedom. "probit" keeps only whether `y` is positive.
     """
     require_choice("scenario", str(scenario), _EFFECTS)
     require_count("n", n)
     require_count("p", p, least=3 if str(scenario) == "3" else 1)
     require_between("rho", rho, -1, 1)
     require_between("sigma", sigma)
+    require_between("nu", nu)
+    require_choice("family", family, ("normal", "t", "probit"))
     usual_beta, usual_alpha = _EFFECTS[str(scenario)]
     outcome = _padded(usual_beta if beta is None else beta, p)
     selection = _padded(usual_alpha if alpha is None else alpha, p)
@@ -66,8 +72,11 @@ def simulate(
     selection_error, independent = rng.standard_normal((2, n))
     outcome_error = sigma * (rho * selection_error + math.sqrt(1 - rho**2) * independent)
     spread = np.where(rng.random(n) < 0.1, math.sqrt(10), 1.0) if str(scenario) == "2" else 1.0
+    if family == "t":
+        spread = spread * np.sqrt(nu / rng.chisquare(nu, n))
     selected = 1.5 + selection @ x + spread * selection_error > 0
-    y = np.where(selected, 0.5 + outcome @ x + spread * outcome_error, np.nan)
+    y = 0.5 + outcome @ x + spread * outcome_error
+    y = np.where(selected, y > 0 if family == "probit" else y, np.nan)
 
     shown = {f"x{j + 1}": j for j in range(p) if (str(scenario), j) != ("3", 2)}
     frame = pd.DataFrame(

@@ -172,6 +172,7 @@ class Submodel(Estimable):
         from pymc_heckbvs.classical.least_squares import two_step
 
         design, _, problem = self._set_up("weak", "two_step")
+        design.family.require_normal("two_step()")
         return two_step(design, problem, level)
 
     def rho_curve(

@@ -104,7 +104,13 @@ def remarks_on(result: SearchResult) -> list[str]:
     restrictions = result.exclusion_restrictions()
     if result._HAS_PROBABILITIES and restrictions.at_least_one < _SAFELY_EXCLUDED:
         remarks.append(repr(restrictions))
-    return [remark for remark in remarks if remark]
+    return [remark for remark in remarks if remark] + remarks_on_tails(result)
+
+
+def remarks_on_tails(result: SearchResult) -> list[str]:
+    """An interrupted search is not followed by another."""
+    is_due = result.model._design.family.has_shape and result.diagnostics.status != "interrupted"
+    return [repr(result._tails)] if is_due else []
 
 
 def _describe_search(diagnostics: Diagnostics) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from pymc_heckbvs.display import Summarised, Summary, Table
 from pymc_heckbvs.errors import SearchWarning
-from pymc_heckbvs.priors import MOMPrior, Priors
+from pymc_heckbvs.priors import MOMPrior, NonLocalPrior, Priors
 from pymc_heckbvs.priors.names import name_of, replace_one
 from pymc_heckbvs.search import Settings
 from pymc_heckbvs.submodel import Submodel
@@ -60,15 +60,15 @@ def _listed(values: object) -> list[Any]:
 
 def _variants(base: Priors, epsilons: list[float], others: list[object]) -> dict[str, Priors]:
     """Return the distinct priors by label, the search's own first."""
-    mom = base.coefficients if isinstance(base.coefficients, MOMPrior) else MOMPrior()
+    own = base.coefficients if isinstance(base.coefficients, NonLocalPrior) else MOMPrior()
 
     def label(prior: object) -> str:
-        if isinstance(prior, MOMPrior) and prior == dataclasses.replace(mom, epsilon=prior.epsilon):
-            return f"mom, epsilon={prior.epsilon:g}"
+        if type(prior) is type(own) and prior == dataclasses.replace(own, epsilon=prior.epsilon):
+            return f"{own.TITLE.lower()}, epsilon={prior.epsilon:g}"
         return name_of(prior) or str(prior)
 
     variants = {label(base.coefficients): base}
-    for value in [*(dataclasses.replace(mom, epsilon=e) for e in epsilons), *others]:
+    for value in [*(dataclasses.replace(own, epsilon=e) for e in epsilons), *others]:
         priors, prior = replace_one(base, value)
         if priors not in variants.values():
             variants[label(prior)] = priors

@@ -13,6 +13,7 @@ from pymc_heckbvs.design import Design
 from pymc_heckbvs.display import Summarised, Summary, Table, to_precision
 from pymc_heckbvs.errors import require_between
 from pymc_heckbvs.estimates.coefficients import parameter_index
+from pymc_heckbvs.families import NORMAL
 
 
 class RhoTest(NamedTuple):
@@ -29,7 +30,7 @@ class RhoTest(NamedTuple):
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ClassicalFit(Summarised):
-    """Estimates of β, α, σ, ρ and λ = ρσ in the user's units.
+    """Estimates of β, α, and the family's σ, ρ, λ = ρσ and ν, in the user's units.
 
     Attributes
     ----------
@@ -57,11 +58,26 @@ class ClassicalFit(Summarised):
 
     @property
     def sigma(self) -> float:
-        return float(self._estimates[-3])
+        """1 for a binary outcome."""
+        return self._errors.get("sigma", 1.0)
 
     @property
     def rho(self) -> float:
-        return float(self._estimates[-2])
+        return self._errors["rho"]
+
+    @property
+    def nu(self) -> float:
+        """The degrees of freedom; infinite for normal errors."""
+        return self._errors.get("nu", math.inf)
+
+    @property
+    def _errors(self) -> dict[str, float]:
+        names = self._design.error_names
+        return dict(zip(names, self._estimates[-len(names) :].tolist(), strict=True))
+
+    @property
+    def _naive_name(self) -> str:
+        return "probit" if self._design.family.is_binary else "ols"
 
     @property
     def covariance(self) -> pd.DataFrame:
@@ -70,22 +86,34 @@ class ClassicalFit(Summarised):
 
     @property
     def table(self) -> pd.DataFrame:
-        """Estimates, tests and intervals, beside least squares that ignores selection.
+        """Estimates, tests and intervals, beside the OLS or probit fit that ignores selection.
 
-        The intervals of σ and ρ are symmetric in log σ and atanh ρ.
+        The intervals of σ, ρ and ν are symmetric in log σ, atanh ρ and log ν.
         """
         estimate, se = self._estimates, np.sqrt(np.diag(self._covariance))
+        se = np.where(se > 0, se, np.nan)
         margins = np.outer([-1, 1], se) * special.ndtri((1 + self.level) / 2)
         bounds, z = estimate + margins, estimate / se
-        if math.isfinite(se[-2]):
-            bounds[:, -3] = self.sigma * np.exp(margins[:, -3] / self.sigma)
-            bounds[:, -2] = np.tanh(math.atanh(self.rho) + margins[:, -2] / (1 - self.rho**2))
-        z[-3:-1] = np.nan  # `tests` is the place for ρ, and σ is never zero
+        for j, (name, value) in enumerate(self._errors.items(), start=-len(self._errors)):
+            if name == "rho" and math.isfinite(se[j]):
+                bounds[:, j] = np.tanh(math.atanh(value) + margins[:, j] / (1 - value**2))
+            elif name in ("sigma", "nu"):
+                bounds[:, j] = value * np.exp(np.minimum(margins[:, j] / value, 700))
+            z[j] = z[j] if name == "lambda" else np.nan  # `tests` is the place for ρ
         naive = np.pad(
             self._naive, [(0, 0), (0, len(se) - self._naive.shape[1])], constant_values=np.nan
         )
         columns = [estimate, se, z, 2 * special.ndtr(-np.abs(z)), *bounds, *naive]
-        names = ["estimate", "se", "z", "p_value", "lower", "upper", "ols", "ols_se"]
+        names = [
+            "estimate",
+            "se",
+            "z",
+            "p_value",
+            "lower",
+            "upper",
+            self._naive_name,
+            f"{self._naive_name}_se",
+        ]
         return pd.DataFrame(np.column_stack(columns), parameter_index(self._design), names)
 
     def summary(self) -> Summary:
@@ -93,6 +121,7 @@ class ClassicalFit(Summarised):
         design = self._design
         facts = {
             "Heckman model": f"{self.method}, for {design.response}",
+            **({} if design.family == NORMAL else {"Family": design.family.description}),
             "Rows": f"{design.n_rows:,}, of which {design.n_selected:,} are selected",
             "Standard errors": self.standard_errors,
         }
@@ -120,9 +149,10 @@ class ClassicalFit(Summarised):
                 *(to_precision(x, row.se, 3) for x in (row.estimate, row.se)),
                 "" if math.isnan(row.p_value) else f"{row.p_value:.3f}",
                 *(to_precision(x, row.se, 3) for x in (row.lower, row.upper)),
-                *(to_precision(x, row.ols_se, 3) for x in (row.ols, row.ols_se)),
+                *(to_precision(x, row[-1], 3) for x in row[-2:]),
             )
             for row in self.table.itertuples()
         ]
-        header = ("equation", "term", "estimate", "se", "p", "lower", "upper", "OLS", "OLS se")
+        naive = self._naive_name.replace("ols", "OLS")
+        header = ("equation", "term", "estimate", "se", "p", "lower", "upper", naive, f"{naive} se")
         return Table(f"Estimates, with {100 * self.level:g}% intervals", header, rows, "<<>>>>>>>")

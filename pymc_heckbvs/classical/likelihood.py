@@ -14,12 +14,15 @@ from pymc_heckbvs.evidence import Problem
 from pymc_heckbvs.evidence.gaussian import symmetric
 from pymc_heckbvs.evidence.pointwise import taylor_expansion
 from pymc_heckbvs.evidence.problem import padded_positions
+from pymc_heckbvs.priors.nuisance import HeldScale
 from pymc_heckbvs.sampling.density import Density, row_log_likelihoods
 
 # Zero is left out: with intercepts alone, the profile is always stationary there.
 _GRID = np.r_[0.05:3:0.15, 3.25:5:0.25, 5:9.1:0.5]
 _MAX_STEPS = 300
 _VALLEY, _VALLEY_PER_ROW = 50.0, 0.1  # a fall that no mode nearer ρ = ±1 makes up for
+_TETHER = 1e-6  # a precision that keeps the shape finite where the likelihood rises to ν = ∞
+_LEVEL = 1e-6  # a slope near ρ = ±1 that is only rounding
 _EXACT = 1e6  # the outcome's spread over that of its residuals
 _UNBOUNDED = 300.0  # standard error of a standardised coefficient that has no finite estimate
 
@@ -42,23 +45,29 @@ class Peak(NamedTuple):
 
 
 def _newton_step(curvature: Floats, gradient: Floats) -> Floats:
-    """Separation makes the curvature singular; the step then leaves that direction alone."""
+    """Leave a flat direction alone, as under separation, and go uphill along a convex one."""
     root, failure = linalg.lapack.dpotrf(curvature, lower=True)
-    if failure or root.diagonal().min() < 1e-6 * root.diagonal().max():
-        return np.linalg.lstsq(curvature, gradient, rcond=1e-15)[0]
-    return np.asarray(linalg.lapack.dpotrs(root, gradient, lower=True)[0])
+    if not failure and root.diagonal().min() > 1e-6 * root.diagonal().max():
+        return np.asarray(linalg.lapack.dpotrs(root, gradient, lower=True)[0])
+    values, vectors = np.linalg.eigh(curvature)
+    kept = np.abs(values) > 1e-15 * np.abs(values).max()
+    return np.asarray(vectors[:, kept] @ (gradient @ vectors[:, kept] / np.abs(values[kept])))
 
 
 class Likelihood:
     def __init__(self, design: Design, problem: Problem) -> None:
-        flat = problem.prior._replace(precision=np.zeros_like(problem.prior.precision))
-        self.problem = problem._replace(prior=flat, nuisance_prior=(1.0, *[0.0] * 5))
+        precision, family = np.zeros_like(problem.prior.precision), design.family
+        precision[-2, -2] = _TETHER * family.has_shape
+        scale = HeldScale.hyperparameters if family.is_binary else (1.0, 0.0, 0.0)
+        flat = problem.prior._replace(precision=precision)
+        self.problem = problem._replace(prior=flat, nuisance_prior=(*scale, 0.0, 0.0, 0.0))
         self.with_prior = problem
         self.design, self.model = design, np.ones(len(design.terms), dtype=bool)
         if design.n_selected <= len(problem.columns) - problem.outcome_start:
             raise InputError(
                 f"{design.n_selected} selected rows are too few for a classical fit of "
-                f"{len(problem.columns) - problem.outcome_start - 1} outcome coefficients."
+                f"{1 + sum(len(term.values) for term in design.outcome.terms)} outcome "
+                "coefficients."
             )
         # At ρ = 0 the model is a probit and a least-squares fit.
         self.independent = self._climb(np.eye(len(problem.columns))[-1], 0.0)
@@ -108,10 +117,13 @@ class Likelihood:
         return self._from(left, optimize.brentq(slope, left.z, right.z, xtol=1e-10))
 
     def _from(self, peak: Peak, z: float) -> Peak:
-        return self._climb(peak.point[:-1], z)
+        start = peak.point[:-1].copy()
+        if self.design.family.has_shape:  # further out, the likelihood is too flat to come back
+            start[-2] = np.clip(start[-2], -3, 3)
+        return self._climb(start, z)
 
     def _climb(self, point: Floats, z: float) -> Peak:
-        """Newton's method. For fixed z the log-likelihood is concave."""
+        """Newton's method. For fixed z the log-likelihood is concave, or nearly so."""
         value, gradient, curvature = self._expand(point, z)
         for _ in range(_MAX_STEPS):
             step = _newton_step(curvature[:-1, :-1], gradient[:-1])
@@ -119,6 +131,7 @@ class Likelihood:
             if rise < 1e-9 + 1e-14 * abs(value):
                 units = self.design.n_selected * math.log(self.design.y_scale)
                 slope = gradient[-1] - curvature[-1, :-1] @ step
+                slope = z * _LEVEL if abs(z) > 3 and abs(slope) < _LEVEL else slope
                 return Peak(np.append(point + step, z), value + rise - units, slope, curvature)
             for halvings in range(50):
                 trial = point + step / 2**halvings
@@ -137,12 +150,16 @@ class Likelihood:
     def _require_finite_estimates(self) -> None:
         if self.independent.point[-2] > _EXACT:
             raise InputError("The outcome's terms fit it exactly, so no classical estimate exists.")
-        size = self.problem.outcome_start
-        values, vectors = np.linalg.eigh(self.independent.curvature[:size, :size])
-        unbounded = np.abs(vectors[:, values < _UNBOUNDED**-2]).sum(axis=1) > 0.01
-        terms = np.unique(self.problem.prior.term[:size][unbounded])
-        if names := [repr(self.design.terms[j].name) for j in terms if j >= 0]:
-            raise InputError(
-                f"Selection is perfectly predicted in some rows by {', '.join(names)}, so no "
-                "classical estimate exists. coefficients() works, because of its prior."
-            )
+        start, is_binary = self.problem.outcome_start, self.design.family.is_binary
+        probits = {"Selection": slice(0, start)} | (
+            {"The outcome": slice(start, -2)} if is_binary else {}
+        )
+        for subject, own in probits.items():
+            values, vectors = np.linalg.eigh(self.independent.curvature[own, own])
+            unbounded = np.abs(vectors[:, values < _UNBOUNDED**-2]).sum(axis=1) > 0.01
+            terms = np.unique(np.append(self.problem.prior.term, -1)[own][unbounded])
+            if names := [repr(self.design.terms[j].name) for j in terms if j >= 0]:
+                raise InputError(
+                    f"{subject} is perfectly predicted in some rows by {', '.join(names)}, so no "
+                    "classical estimate exists. coefficients() works, because of its prior."
+                )

@@ -18,8 +18,9 @@ from pymc_heckbvs.errors import InputError, SearchWarning, require_count
 from pymc_heckbvs.evidence import Problem
 from pymc_heckbvs.evidence.problem import padded_positions
 from pymc_heckbvs.sampling.density import Density, row_log_likelihoods
-from pymc_heckbvs.sampling.units import Parameters
+from pymc_heckbvs.sampling.units import Basis, Parameters
 
+_FAR_SHAPE = 7.0
 _STEP = 1e-5  # of central differences, on the standardised scale
 
 
@@ -42,6 +43,15 @@ def maximum_likelihood(
         warnings.warn(doubts[0], SearchWarning, stacklevel=3)
     else:
         covariance = np.linalg.inv(peak.curvature)
+    if design.family.has_shape and abs(shape := peak.point[-3]) > _FAR_SHAPE:
+        doubts.append(
+            "The likelihood rises all the way to nu = "
+            + ("infinity, which is normal errors" if shape > 0 else "1, the least allowed")
+            + ", so the standard errors take nu as known."
+        )
+        warnings.warn(doubts[-1], SearchWarning, stacklevel=3)
+        covariance -= np.outer(covariance[-3], covariance[-3]) / covariance[-3, -3]
+        covariance[-3] = covariance[:, -3] = 0.0
 
     ratio = max(2 * (peak.log_likelihood - likelihood.independent.log_likelihood), 0.0)
     tests, errors = [RhoTest.of("Likelihood-ratio", ratio)], "observed information"
@@ -51,28 +61,45 @@ def maximum_likelihood(
         errors = "robust" if groups is None else f"robust, in {groups.max() + 1:,} clusters"
 
     def in_user_units(points: Floats) -> Floats:
-        return Parameters.of(design, points).flat
+        return Parameters.of(design, points).flat(design)
 
+    if design.family.is_binary:
+        naive = _naive_probit(design, likelihood.independent, in_user_units)
+    else:
+        naive = naive_least_squares(design, robust, groups)
     jacobian = _differences(in_user_units, peak.point)
     return ClassicalFit(
         method="maximum likelihood",
         _design=design,
         _estimates=in_user_units(peak.point[None])[0],
         _covariance=jacobian.T @ covariance @ jacobian,
-        _naive=naive_least_squares(design, robust, groups),
+        _naive=naive,
         level=level,
         standard_errors=errors,
         tests=tuple(tests),
         log_likelihood=peak.log_likelihood,
         maxima=pd.DataFrame(
             [
-                (p.log_likelihood, np.tanh(p.z), design.y_scale / p.point[-2], p.is_at_bound)
+                (
+                    p.log_likelihood,
+                    np.tanh(p.z),
+                    float(Parameters.of(design, p.point).sigma),
+                    p.is_at_bound,
+                )
                 for p in peaks
             ],
             columns=["log_likelihood", "rho", "sigma", "at_bound"],
         ).rename_axis("maximum"),
         warnings=tuple(doubts),
     )
+
+
+def _naive_probit(design: Design, fit: Peak, in_user_units: Callable[[Floats], Floats]) -> Floats:
+    """At ρ = 0 the outcome equation is the probit that ignores selection."""
+    count = len(Basis.of(design.outcome).names)
+    jacobian = _differences(in_user_units, fit.point)[:-1, :count]
+    covariance = jacobian.T @ np.linalg.solve(fit.curvature[:-1, :-1], jacobian)
+    return np.array([in_user_units(fit.point[None])[0, :count], np.sqrt(np.diag(covariance))])
 
 
 def _differences(function: Callable[[Floats], Floats], point: Floats) -> Floats:

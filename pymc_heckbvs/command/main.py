@@ -57,6 +57,7 @@ def _in_the_commands_terms(error: Exception) -> str:
     message = (
         " ".join(str(error).splitlines())
         .replace("missing='drop'", "--missing drop")
+        .replace("give HeckmanBVS family='probit'", "give --family probit")
         .replace("outcome_unit=", "--outcome-unit ")
         .replace("confidence_set=None", "--confidence-set none")
     )

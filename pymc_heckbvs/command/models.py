@@ -1,5 +1,6 @@
 """Build or load the model that the command's options describe."""
 
+import dataclasses
 import sys
 from argparse import Namespace
 from typing import Any
@@ -12,7 +13,8 @@ from pymc_heckbvs.command.options import build_parser
 from pymc_heckbvs.errors import InputError
 from pymc_heckbvs.linear.model import LinearBVS
 from pymc_heckbvs.model import HeckmanBVS
-from pymc_heckbvs.priors import CoefficientPrior, GPrior, MOMPrior, PopulationGPrior
+from pymc_heckbvs.priors import CoefficientPrior, GPrior, NonLocalPrior, PopulationGPrior
+from pymc_heckbvs.priors.names import resolve
 from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.sequential.model import SequentialBVS
 from pymc_heckbvs.simulation import simulate
@@ -24,7 +26,10 @@ def model_of(options: Namespace) -> HeckmanBVS | LinearBVS:
     if options.job in ("spike-and-slab", "adaptive-lasso"):
         return HeckmanBVS(*_formulas_and_data(options), **_term_options(options))
     return HeckmanBVS(
-        *_formulas_and_data(options), scale_prior=options.scale_prior, **_model_options(options)
+        *_formulas_and_data(options),
+        family=options.family,
+        scale_prior=options.scale_prior,
+        **_model_options(options),
     )
 
 
@@ -103,11 +108,14 @@ def _coefficient_prior(options: Namespace) -> CoefficientPrior:
     given = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
     is_linear = options.job in ("linear", "sequential") and not vars(options).get("selection")
     name, g = options.prior or ("population" if is_linear else "mom"), options.g
-    if given and name != "mom":
-        raise InputError(f"--{next(iter(given)).replace('_', '-')} applies only to --prior mom.")
-    if name == "mom":
+    if isinstance(named := resolve("--prior", "coefficients", name), NonLocalPrior):
         if g is not None:
-            raise InputError("--g does not apply to --prior mom, whose g follows from --epsilon.")
-        return MOMPrior(**given)
+            raise InputError(
+                f"--g does not apply to --prior {name}, whose g follows from --epsilon."
+            )
+        return dataclasses.replace(named, **given)
+    if given:
+        flag = next(iter(given)).replace("_", "-")
+        raise InputError(f"--{flag} applies only to --prior mom and the other non-local priors.")
     g = 1.0 if g is None else g
     return GPrior(g, g) if name == "g" else PopulationGPrior(g, heavy_tailed=name == "mixture")

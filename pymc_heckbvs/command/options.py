@@ -166,24 +166,34 @@ def _add_model_options(parser: argparse.ArgumentParser, is_heckman: bool) -> Non
     add = parser.add_argument_group("model").add_argument
     add(
         "--prior",
-        choices=["mom", "g", *(() if is_heckman else ("population", "mixture"))],
+        choices=[
+            "mom",
+            "emom",
+            "imom",
+            "tmom",
+            "g",
+            *(() if is_heckman else ("population", "mixture")),
+        ],
         help="on the coefficients (default: mom, or population for a linear model)",
     )
-    add("--g", type=float, metavar="G", help="of any prior but mom (1)")
+    add("--g", type=float, metavar="G", help="of a local prior (1)")
     add(
-        "--epsilon", type=float, metavar="P", help="MOM prior: probability of a small effect (0.05)"
+        "--epsilon",
+        type=float,
+        metavar="P",
+        help="non-local priors: probability of a small effect (0.05)",
     )
     add(
         "--small-outcome-effect",
         type=float,
         metavar="X",
-        help="MOM prior: in error standard deviations (0.1)",
+        help="non-local priors: in error standard deviations (0.1)",
     )
     add(
         "--small-selection-effect",
         type=float,
         metavar="X",
-        help="MOM prior: as a change in probability (0.05)",
+        help="non-local priors: as a change in probability (0.05)",
     )
     add(
         "--model-prior",
@@ -192,6 +202,12 @@ def _add_model_options(parser: argparse.ArgumentParser, is_heckman: bool) -> Non
         help="default: beta-binomial",
     )
     if is_heckman:
+        add(
+            "--family",
+            choices=["normal", "t", "probit"],
+            default="normal",
+            help="t for heavy tails; probit for a 0/1 outcome (default: normal)",
+        )
         add("--scale-prior", choices=["gamma", "reference"], default="gamma", help="default: gamma")
     _add_term_options(add)
 

@@ -13,6 +13,7 @@ import pandas as pd
 from pymc_heckbvs.display import Summary, text_table
 from pymc_heckbvs.output.tables import as_text, to_latex, to_markdown
 from pymc_heckbvs.result import SearchResult
+from pymc_heckbvs.summary import remarks_on_tails
 
 if TYPE_CHECKING:
     from pymc_heckbvs.checks.audit import Audit
@@ -100,7 +101,8 @@ def _summarised(summary: Summary, table: pd.DataFrame, content: dict[str, Any]) 
 
 def _search_content(result: SearchResult) -> dict[str, Any]:
     median, preparation = result.median_model, result.preparation
-    return {
+    tails = {"probability_of_t": result._tails.probability} if remarks_on_tails(result) else {}
+    return tails | {
         "model": result._description(),
         "marginal": result.marginal,
         "inclusion": result.inclusion.reset_index(),

@@ -42,6 +42,10 @@ class ComparatorResult(SearchResult):
         """Refuse: the search's priors play no part."""
         self._refuse("sensitivity()")
 
+    def heavy_tails(self, *arguments: Any, **options: Any) -> NoReturn:
+        """Refuse: there are no marginal likelihoods to compare."""
+        self._refuse("heavy_tails()")
+
     def _under(self, prior: str) -> VariableSelection:
         if prior == "search":
             self._refuse("prior='search'")
@@ -98,7 +102,7 @@ class LassoResult(ComparatorResult):
         """The penalised estimates in the user's units, in one row for each penalty."""
         design, index = self.model._design, pd.Index(self._path.penalties, name="penalty")
         return pd.DataFrame(
-            Parameters.of(design, self._path.points).flat, index, parameter_index(design)
+            Parameters.of(design, self._path.points).flat(design), index, parameter_index(design)
         )
 
     @property

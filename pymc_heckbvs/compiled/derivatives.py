@@ -1,21 +1,22 @@
 """Call a PyTensor graph, with its symbolic gradient and Hessian, from compiled code."""
 
-import importlib
-from collections.abc import Callable
+import functools
+import pkgutil
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from pymc_heckbvs.compiled.jit import implements
+from pymc_heckbvs.compiled.jit import implements, inlined
 
 
 def with_derivatives(
-    graph: str, variables: int, of_slope: bool = False
+    graph: str, variables: int, of_slope: bool = False, arguments: Sequence[str] = ()
 ) -> Callable[..., tuple[Any, Any, Any]]:
     """Return a compiled function that gives a graph's value, gradient and Hessian.
 
     `graph` is the dotted name of a function in this package that builds a PyTensor
-    scalar. The derivatives are tuples, with respect to its first `variables`
-    arguments. With `of_slope`, the graph's derivative in its first argument takes its
-    place.
+    scalar. The compiled function has that one's arguments, or else these `arguments`, of
+    which the graph takes those it names. The derivatives are tuples, with respect to the
+    first `variables`. With `of_slope`, the graph's derivative in the first takes its place.
 
     The name is looked up only if Numba has to compile, so a run that
     finds the cache warm does not pay for importing PyTensor.
@@ -24,12 +25,20 @@ def with_derivatives(
     def stub(*arguments: Any) -> tuple[Any, Any, Any]:
         raise TypeError(f"The derivatives of {graph} exist only in compiled code.")
 
-    @implements(stub)
-    def translate_graph(*argument_types: Any) -> Any:
+    @functools.cache
+    def translated() -> Any:
         from pymc_heckbvs.compiled.translation import translate
 
-        module, _, name = graph.rpartition(".")
-        build = getattr(importlib.import_module(f"pymc_heckbvs.{module}"), name)
-        return translate(build, variables, of_slope)
+        build = pkgutil.resolve_name(f"pymc_heckbvs.{graph}")
+        return translate(build, variables, of_slope, arguments)
 
+    implements(stub)(lambda *argument_types: translated())
     return stub
+
+
+def one_of(first: Callable[..., Any], *others: Callable[..., Any]) -> Callable[[int, Any], Any]:
+    """Return a compiled function of (k, arguments) that calls the k-th of these."""
+    if not others:
+        return inlined(lambda k, arguments: first(*arguments))
+    rest = one_of(*others)
+    return inlined(lambda k, arguments: rest(k - 1, arguments) if k else first(*arguments))

@@ -38,7 +38,7 @@ _TAIL_SERIES = _tail_series()
 
 
 @inlined
-def _polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
+def polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
     # Four terms at a time: Horner's rule alone would leave the processor waiting.
     square = x * x
     total = 0.0
@@ -52,7 +52,7 @@ def _polynomial(x: Lanes, coefficients: tuple[float, ...]) -> Lanes:
 def _exp(x: Lanes) -> Lanes:
     bounded = if_negative(x + 708.0, -708.0, if_negative(709.0 - x, 709.0, x))
     power = nearest_whole(bounded * (1 / _LOG_2))
-    value = _polynomial(bounded - power * _LOG_2, _EXP_SERIES) * power_of_two(power)
+    value = polynomial(bounded - power * _LOG_2, _EXP_SERIES) * power_of_two(power)
     return if_negative(x + 708.0, 0.0, value)
 
 
@@ -60,10 +60,16 @@ def _log(x: Lanes) -> Lanes:
     power = binary_exponent(x * math.sqrt(2.0))
     mantissa = x * power_of_two(-power)
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
-    value = power * _LOG_2 + 2.0 * ratio * _polynomial(ratio * ratio, _ATANH_SERIES)
+    value = power * _LOG_2 + 2.0 * ratio * polynomial(ratio * ratio, _ATANH_SERIES)
     return if_negative(-x, value, math.nan)
 
 
+def _log1p(x: Lanes) -> Lanes:
+    rounded = 1.0 + x
+    return math.log(rounded) + (x - (rounded - 1.0)) / rounded
+
+
+implements(math.log1p)(lambda x: _log1p if is_lanes(x) else None)
 implements(math.exp)(lambda x: _exp if is_lanes(x) else None)
 implements(math.log)(lambda x: _log if is_lanes(x) else None)
 
@@ -72,7 +78,7 @@ implements(math.log)(lambda x: _log if is_lanes(x) else None)
 def log_cdf_and_mills(t: Lanes) -> tuple[Lanes, Lanes]:
     """Return log Φ(t) and the inverse Mills ratio φ(t) / Φ(t)."""
     shrink = 1.0 / (abs(t) + _TAIL_CENTRE)
-    scaled_tail = shrink * _polynomial(1.0 - 2.0 * _TAIL_CENTRE * shrink, _TAIL_SERIES)
+    scaled_tail = shrink * polynomial(1.0 - 2.0 * _TAIL_CENTRE * shrink, _TAIL_SERIES)
     exponent = -0.5 * t * t
     bell = math.exp(exponent)
     tail = scaled_tail * bell

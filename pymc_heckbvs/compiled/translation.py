@@ -6,7 +6,7 @@ on lanes as well, and be merged into the loop that uses it.
 
 import inspect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pytensor
@@ -14,7 +14,7 @@ import pytensor.tensor as pt
 from pytensor.graph import FunctionGraph, rewrite_graph
 from pytensor.graph.basic import Constant
 
-from pymc_heckbvs.compiled.special import log_cdf_and_mills
+from pymc_heckbvs.compiled.kernel_op import KernelOp
 
 _INFIX = {"Add": " + ", "Sub": " - ", "Mul": " * ", "TrueDiv": " / "}
 _CALLS = {
@@ -24,26 +24,28 @@ _CALLS = {
     "Sqrt": "math.sqrt({0})",
     "Exp": "math.exp({0})",
     "Log": "math.log({0})",
+    "Log1p": "math.log1p({0})",
     "Cast": "{0}",
     "Identity": "{0}",
     "Second": "{1}",
-    # The compiler merges the two calls.
-    "NormalLogCdf": "log_cdf_and_mills({0})[0]",
-    "InverseMills": "log_cdf_and_mills({0})[1]",
 }
 
 
-def translate(build: Callable[..., Any], variables: int, of_slope: bool) -> Callable[..., Any]:
+def translate(
+    build: Callable[..., Any], variables: int, of_slope: bool, arguments: Sequence[str]
+) -> Callable[..., Any]:
     """Return a Python function for the value, gradient and Hessian of `build`'s graph."""
-    inputs = [pt.dscalar(name) for name in inspect.signature(build).parameters]
+    own = inspect.signature(build).parameters
+    inputs = [pt.dscalar(name) for name in arguments or own]
     with pytensor.config.change_flags(floatX="float64"):
-        value = build(*inputs)
+        value = build(**{x.name: x for x in inputs if x.name in own})
         outputs = _differentiate(
             pytensor.grad(value, inputs[0]) if of_slope else value, inputs[:variables]
         )
         graph = rewrite_graph(FunctionGraph(inputs, outputs), include=["merge"])
-    namespace: dict[str, Any] = {"math": math, "log_cdf_and_mills": log_cdf_and_mills}
-    exec(_source(graph, variables), namespace)
+    operations = (node.op.scalar_op for node in graph.apply_nodes)
+    namespace = {op.kernel.__name__: op.kernel for op in operations if isinstance(op, KernelOp)}
+    exec(_source(graph, variables), namespace := namespace | {"math": math})
     return namespace["derivatives"]
 
 
@@ -64,6 +66,8 @@ def _source(graph: FunctionGraph, variables: int) -> str:
     names = {variable: f"x{i}" for i, variable in enumerate(graph.inputs)}
     lines = ["def derivatives(*arguments):", f"{', '.join(names.values())}, = arguments"]
 
+    results: dict[str, str] = {}
+
     def name(variable: Any) -> str:
         return f"({float(variable.data)!r})" if isinstance(variable, Constant) else names[variable]
 
@@ -72,11 +76,16 @@ def _source(graph: FunctionGraph, variables: int) -> str:
 
     for node in graph.toposort():
         operation, operands = type(node.op.scalar_op).__name__, [name(x) for x in node.inputs]
-        code = (
-            _INFIX[operation].join(operands)
-            if operation in _INFIX
-            else _CALLS[operation].format(*operands)
-        )
+        if isinstance(op := node.op.scalar_op, KernelOp):
+            call = f"{op.kernel.__name__}({', '.join(operands)})"
+            if call not in results:  # one call serves all the operations that share it
+                results[call] = f"y{len(results)}"
+                lines.append(f"{results[call]} = {call}")
+            code = results[call] + "".join(f"[{k}]" for k in op.part)
+        elif operation in _INFIX:
+            code = _INFIX[operation].join(operands)
+        else:
+            code = _CALLS[operation].format(*operands)
         names[node.out] = f"x{len(names)}"
         lines.append(f"{names[node.out]} = {code}")
 

@@ -15,12 +15,14 @@ from pymc_heckbvs.design.design import Design
 from pymc_heckbvs.design.equation import Equation, build_equation
 from pymc_heckbvs.design.response import (
     Response,
+    binary_outcomes,
     observed_outcomes,
     read_selection,
     require_both_groups,
 )
 from pymc_heckbvs.design.table import Data, as_table, tidied
-from pymc_heckbvs.errors import InputError, require_choice
+from pymc_heckbvs.errors import InputError, listed, require_choice
+from pymc_heckbvs.families import NORMAL, Family
 
 _FEWEST_OUTCOMES = 4
 
@@ -42,6 +44,7 @@ def build_design(
     missing: str,
     auxiliary: str | Iterable[str] = (),
     screen: bool = True,
+    family: Family = NORMAL,
 ) -> Design:
     """Without `selection` the model is linear. Without `screen`, the table is taken as it is."""
     require_choice("missing", missing, blanks.CHOICES)
@@ -52,7 +55,7 @@ def build_design(
     table = tidied(table, used) if screen else table
 
     selected, found = read_selection(table, indicator, response)
-    if screen and selection is not None and indicator is None:
+    if screen and selection is not None and indicator is None and not family.is_binary:
         screening.require_no_sentinel(table[response.columns])
     everyone = np.ones_like(selected)
     rows = [everyone if selection is None else selected, everyone, everyone]  # of each side
@@ -72,7 +75,14 @@ def build_design(
         require_both_groups(table, selected, kept, indicator, response)
     elif selected.sum() < _FEWEST_OUTCOMES:
         raise InputError(f"Only {selected.sum()} rows have the outcome {response.name!r}.")
-    y = observed_outcomes(table, response, selected)
+    read_outcomes = binary_outcomes if family.is_binary else observed_outcomes
+    y = read_outcomes(table, response, selected)
+    if integrated and family != NORMAL:
+        raise InputError(
+            f"family={family.name!r} cannot integrate over blank covariates, and there are some in "
+            f"{listed(list(dict.fromkeys(one.column for one in integrated)))}. missing='drop' "
+            "removes their rows."
+        )
 
     needed = list(zip(sides, rows, strict=True))[: 3 if integrated else 2]
     x, w, *extra = _code(table, needed, screen)
@@ -85,7 +95,7 @@ def build_design(
             response.name, y[is_whole[selected]], x, (selected & is_whole)[rows[0]]
         )
     variables = tuple(column for column in table.columns if column in used)
-    record = table, variables, kept, tuple(found), missing, extras, cells
+    record = table, variables, kept, tuple(found), missing, extras, cells, family
     return Design(x, w, selected[kept], y, response.name, *record)
 
 

@@ -12,6 +12,7 @@ from pymc_heckbvs.design.blanks import Blanks
 from pymc_heckbvs.design.cells import Cells
 from pymc_heckbvs.design.equation import Equation, Term
 from pymc_heckbvs.design.table import Data, as_table, tidied
+from pymc_heckbvs.families import NORMAL, Family
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Design:
     missing: str
     auxiliary: tuple[str, ...]
     cells: Cells | None  # if blanks are integrated out; the terms then hold stand-ins for them
+    family: Family = NORMAL
 
     @property
     def has_selection(self) -> bool:
@@ -44,17 +46,21 @@ class Design:
         both = {"outcome": self.outcome, "selection": self.selection}
         return both if self.has_selection else {"outcome": self.outcome}
 
+    @property
+    def error_names(self) -> tuple[str, ...]:
+        return self.family.errors if self.has_selection else ("sigma",)
+
     @functools.cached_property
     def table(self) -> pd.DataFrame:
         return self.source if self.kept.all() else self.source[self.kept]
 
     @property
     def y_mean(self) -> float:
-        return float(self.y.mean())
+        return 0.0 if self.family.is_binary else float(self.y.mean())
 
     @property
     def y_scale(self) -> float:
-        return float(self.y.std(ddof=1))
+        return 1.0 if self.family.is_binary else float(self.y.std(ddof=1))
 
     @property
     def y_by_row(self) -> Floats:

@@ -20,7 +20,7 @@ from pymc_heckbvs.design.table import (
 from pymc_heckbvs.design.text import as_numbers, looks_numeric, not_numbers
 from pymc_heckbvs.errors import InputError, listed
 
-_MEANS_SELECTED = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
+_MEANS_YES = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
     ["0", "0.0", "false", "f", "no", "n"], False
 )
 _READS_BLANKS = re.compile(r"\.(?:fillna|isna|isnan|isnull|notna|notnull)\(")
@@ -75,19 +75,21 @@ def read_selection(
     return selected, find_blanks(table, needed, ~readable, "selection indicator")
 
 
-def _decoded(indicator: Column) -> Mask:
+def _decoded(
+    indicator: Column, role: str = "selection indicator", meaning: str = "selected"
+) -> Mask:
     codes, levels = pd.factorize(indicator, use_na_sentinel=False)
     labels = [str(level).strip().lower() for level in levels]
-    if set(labels) <= _MEANS_SELECTED.keys():
-        return np.array([_MEANS_SELECTED[label] for label in labels], dtype=bool)[codes]
+    if set(labels) <= _MEANS_YES.keys():
+        return np.array([_MEANS_YES[label] for label in labels], dtype=bool)[codes]
     name = formulas.quoted(str(indicator.name))
     shown = [repr(level) if isinstance(level, str) else level_text(level) for level in levels]
     ways = [f"I({name} == {level})" for level in shown[:2]]
     if len(levels) > 2 and types.is_numeric_dtype(indicator):
         ways = [f"I({name} > 0)", ways[0]]
     raise InputError(
-        f"The selection indicator {indicator.name!r} takes the values {', '.join(shown[:4])}"
-        f"{', ...' * (len(shown) > 4)}. Say which means selected, as in {' or '.join(ways)}."
+        f"The {role} {indicator.name!r} takes the values {', '.join(shown[:4])}"
+        f"{', ...' * (len(shown) > 4)}. Say which means {meaning}, as in {' or '.join(ways)}."
     )
 
 
@@ -134,14 +136,26 @@ def observed_outcomes(table: pd.DataFrame, outcome: Response, selected: Mask) ->
             f"{describe_rows(faulty, selected)}, where {describe_cells(part, faulty)}. Correct "
             "such rows, or make the indicator count them as unselected."
         )
+    _require_variation(outcome.name, values)
     others = values[values != values.iloc[0]]
-    if len(others) == 0:
-        raise InputError(
-            f"The outcome {outcome.name!r} has the same value in all {len(values):,} selected rows."
-        )
     if (others == others.iloc[0]).all():
         raise InputError(
             f"The outcome {outcome.name!r} takes only two values. That needs a probit outcome "
-            "equation (as in Stata's heckprobit), and this model's is linear with normal errors."
+            "equation, as in Stata's heckprobit: give HeckmanBVS family='probit'."
         )
     return np.array(values, dtype=float)
+
+
+def binary_outcomes(table: pd.DataFrame, outcome: Response, selected: Mask) -> Floats:
+    """Return zeros and ones on the selected rows, from any coding that an indicator may have."""
+    values = outcome.evaluate(plain_columns(table, outcome.columns, selected).apply(as_numbers))
+    y = pd.Series(_decoded(values, "binary outcome", "one"), dtype=float)
+    _require_variation(outcome.name, y)
+    return y.to_numpy(copy=True)
+
+
+def _require_variation(name: str, values: Column) -> None:
+    if (values == values.iloc[0]).all():
+        raise InputError(
+            f"The outcome {name!r} has the same value in all {len(values):,} selected rows."
+        )

@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design.coding import Coding
+from pymc_heckbvs.design.design import Design
 from pymc_heckbvs.design.equation import Equation, Term
 from pymc_heckbvs.design.table import level_text
 from pymc_heckbvs.errors import listed
@@ -23,25 +24,34 @@ _CONSEQUENCE = "The data do not bound the effect, so the prior drives its size."
 
 def describe_separation(equation: Equation, selected: Mask, table: pd.DataFrame) -> dict[str, str]:
     """Return a note for each term that separates by itself, on the rows where it is not blank."""
-    notes = {}
+    notes, name = {}, equation.coding.equation
+    yes, no = ("selected", "unselected") if name == "selection" else ("1", "0")
     for term in equation.terms:
         factors = equation.coding.factors_of(term.name)
         known = table[list(term.variables)].notna().all(axis=1).to_numpy()
         if not 0 < selected[known].sum() < known.sum():
             continue
         if all(equation.coding.levels(factor) is not None for factor in factors):
-            how = _pure_levels(equation.coding, factors, selected, known)
+            how = _pure_levels(equation.coding, factors, selected, known, yes)
         elif len(factors) == 1 and (x := equation.coding.fitted_values(factors[0])) is not None:
-            how = _threshold(x[known].astype(float), selected[known])
+            how = _threshold(x[known].astype(float), selected[known], yes, no)
         else:
             continue
         if how and term.values.any():
-            notes[term.name] = f"The selection term {term.name!r} separates: {how}. {_CONSEQUENCE}"
+            notes[term.name] = f"The {name} term {term.name!r} separates: {how}. {_CONSEQUENCE}"
     return notes
 
 
-def _threshold(x: Floats, selected: Mask) -> str:
-    for high, (upper, lower) in ((selected, ("", "un")), (~selected, ("un", ""))):
+def describe_outcome_separation(design: Design) -> list[str]:
+    """Do the same for a binary outcome, on the selected rows."""
+    if not design.family.is_binary:
+        return []
+    notes = describe_separation(design.outcome, design.y == 1, design.table[design.selected])
+    return list(notes.values())
+
+
+def _threshold(x: Floats, selected: Mask, yes: str, no: str) -> str:
+    for high, (upper, lower) in ((selected, (yes, no)), (~selected, (no, yes))):
         top_of_low, bottom_of_high = x[~high].max(), x[high].min()
         if top_of_low <= bottom_of_high:
             sides = (
@@ -50,21 +60,23 @@ def _threshold(x: Floats, selected: Mask) -> str:
             )
             return ", and ".join(
                 f"{'the 1 row' if count == 1 else f'all {count:,} rows'} {side} "
-                f"{bound:.6g} {'is' if count == 1 else 'are'} {prefix}selected"
-                for count, side, bound, prefix in sides
+                f"{bound:.6g} {'is' if count == 1 else 'are'} {state}"
+                for count, side, bound, state in sides
                 if count
             )
     return ""
 
 
-def _pure_levels(coding: Coding, factors: Sequence[Factor], selected: Mask, known: Mask) -> str:
+def _pure_levels(
+    coding: Coding, factors: Sequence[Factor], selected: Mask, known: Mask, yes: str
+) -> str:
     cells = [coding.fitted_values(factor)[known] for factor in factors]
     shares = pd.Series(selected[known]).groupby(cells, observed=True).mean()
     parts = []
     for share, rows in ((1, "every row"), (0, "no row")):
         keys = [key if isinstance(key, tuple) else (key,) for key in shares.index[shares == share]]
         if labels := [":".join(map(level_text, key)) for key in keys]:
-            parts.append(f"{rows} of {listed(labels, 5)} is selected")
+            parts.append(f"{rows} of {listed(labels, 5)} is {yes}")
     return ", and ".join(parts)
 
 

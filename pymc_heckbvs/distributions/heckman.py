@@ -1,4 +1,4 @@
-"""The Heckman model as a PyMC distribution."""
+"""Each family of Heckman model as a PyMC distribution."""
 
 from typing import Any
 
@@ -11,39 +11,73 @@ from pymc.distributions.shape_utils import implicit_size_from_params, rv_size_is
 from pymc.pytensorf import normalize_rng_param
 from pytensor.graph.basic import Variable
 from pytensor.raise_op import CheckAndRaise
+from pytensor.tensor.random.basic import gamma
 from pytensor.tensor.random.basic import normal as standard_normal
 from pytensor.tensor.random.utils import normalize_size_param
 
 from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.families import normal
-from pymc_heckbvs.families.probit_link import inverse_mills
+from pymc_heckbvs.families import normal, probit, t
+from pymc_heckbvs.families.normal_cdf import inverse_mills
 
+_NO_SPREAD = (np.float64(0.0),) * 3
 _require_known_means = CheckAndRaise(
     ValueError, "Cannot draw an outcome where mu is NaN, as it is if a row lacks a covariate."
 )
 
 
-class HeckmanRV(SymbolicRandomVariable):
-    name = "heckman"
-    extended_signature = "[rng],[size],(),(),(),()->[rng],()"
-    _print_name = ("Heckman", "\\operatorname{Heckman}")
+class _SelectedRV(SymbolicRandomVariable):
+    parameter_names: tuple[str, ...]
 
     @classmethod
     def rv_op(cls, *parameters: Graph, size: Graph = None, rng: Graph = None) -> Graph:
-        mu, index, sigma, rho = parameters = tuple(map(pt.as_tensor, parameters))
+        parameters = tuple(map(pt.as_tensor, parameters))
+        given = dict(zip(cls.parameter_names, parameters, strict=True))
         rng, size = normalize_rng_param(rng), normalize_size_param(size)
         if rv_size_is_none(size):
             size = implicit_size_from_params(*parameters, ndims_params=cls.ndims_params)
-        later, selection_error = standard_normal(size=size, rng=rng, return_next_rng=True)
-        last, independent = standard_normal(size=size, rng=later, return_next_rng=True)
-        outcome = mu + sigma * (rho * selection_error + pt.sqrt(1 - rho**2) * independent)
-        draws = pt.switch(index + selection_error > 0, outcome, np.nan)
+        last, selection_error = standard_normal(size=size, rng=rng, return_next_rng=True)
+        last, independent = standard_normal(size=size, rng=last, return_next_rng=True)
+        spread, mu, rho = 1.0, given["mu"], given["rho"]
+        if "nu" in given:
+            half = given["nu"] / 2
+            last, mixing = gamma(half, scale=1 / half, size=size, rng=last, return_next_rng=True)
+            spread = 1 / pt.sqrt(mixing)
+        error = spread * (rho * selection_error + pt.sqrt(1 - rho**2) * independent)
+        outcome = (
+            mu + given["sigma"] * error if "sigma" in given else (mu + error > 0).astype(mu.dtype)
+        )
+        draws = pt.switch(given["index"] + spread * selection_error > 0, outcome, np.nan)
         draws = _require_known_means(draws, ~pt.isnan(mu).any())
         return cls(inputs=[rng, size, *parameters], outputs=[last, draws])(rng, size, *parameters)
 
 
-class Heckman(Continuous):
+class HeckmanRV(_SelectedRV):
+    name, parameter_names = "heckman", ("mu", "index", "sigma", "rho")
+    extended_signature = "[rng],[size],(),(),(),()->[rng],()"
+    _print_name = ("Heckman", "\\operatorname{Heckman}")
+
+
+class HeckmanTRV(_SelectedRV):
+    name, parameter_names = "heckman_t", ("mu", "index", "sigma", "rho", "nu")
+    extended_signature = "[rng],[size],(),(),(),(),()->[rng],()"
+    _print_name = ("HeckmanT", "\\operatorname{HeckmanT}")
+
+
+class HeckmanProbitRV(_SelectedRV):
+    name, parameter_names = "heckman_probit", ("mu", "index", "rho")
+    extended_signature = "[rng],[size],(),(),()->[rng],()"
+    _print_name = ("HeckmanProbit", "\\operatorname{HeckmanProbit}")
+
+
+class _Selected(Continuous):
+    def __new__(cls, name: str, *args: Any, observed: Any = None, **kwargs: Any) -> Graph:
+        if observed is not None and not isinstance(observed, Variable):
+            observed = pt.as_tensor(_with_nan(observed))  # PyMC imputes only in arrays
+        return super().__new__(cls, name, *args, observed=observed, **kwargs)
+
+
+class Heckman(_Selected):
     """An outcome that is seen only if its row is selected, and is NaN otherwise.
 
     With standard normal errors of correlation `rho`, the value is ``mu + sigma ε₁`` if
@@ -66,36 +100,96 @@ class Heckman(Continuous):
     rv_type = HeckmanRV
     rv_op = HeckmanRV.rv_op
 
-    def __new__(cls, name: str, *args: Any, observed: Any = None, **kwargs: Any) -> Graph:
-        if observed is not None and not isinstance(observed, Variable):
-            observed = pt.as_tensor(_with_nan(observed))  # PyMC imputes only in arrays
-        return super().__new__(cls, name, *args, observed=observed, **kwargs)
-
     @classmethod
     def dist(
         cls, mu: Graph, selection_index: Graph, sigma: Graph, rho: Graph, **kwargs: Any
     ) -> Graph:
-        parameters = [pt.as_tensor(x).astype("floatX") for x in (mu, selection_index, sigma, rho)]
-        return super().dist(parameters, **kwargs)
+        return super().dist(_floats(mu, selection_index, sigma, rho), **kwargs)
 
     def support_point(
         rv: Graph, size: Graph, mu: Graph, index: Graph, sigma: Graph, rho: Graph
     ) -> Graph:
-        mean_if_selected = mu + rho * sigma * inverse_mills(index)
-        return mean_if_selected if rv_size_is_none(size) else pt.full(size, mean_if_selected)
+        return pt.full(rv.shape, mu + rho * sigma * inverse_mills(index))
 
     def logp(value: Graph, mu: Graph, index: Graph, sigma: Graph, rho: Graph) -> Graph:
-        blank, infinite = pt.isnan(value), pt.isinf(value)
-        # Masking comes first, because NaN in an unused branch would still spoil the gradient.
-        residual = pt.switch(blank | infinite, 0.0, value - mu) / sigma
-        row = index, residual, pt.arctanh(rho), *[np.float64(0.0)] * 3
-        seen = pt.switch(infinite, -np.inf, normal.selected(*row) + normal.jacobian(1 / sigma, 1))
+        row = index, _residual(value, mu, sigma), pt.arctanh(rho), *_NO_SPREAD
+        density = _by_selection(value, sigma, normal.selected(*row), normal.unselected(*row))
+        return check_parameters(density, sigma > 0, abs(rho) < 1, msg="sigma > 0, -1 < rho < 1")
+
+
+class HeckmanT(_Selected):
+    """`Heckman` with bivariate t errors (Marchenko and Genton 2012).
+
+    Parameters
+    ----------
+    mu, selection_index, sigma, rho
+        As in `Heckman`, but σ is a scale, and the index is on that of Student's t.
+    nu
+        The degrees of freedom, at least 1.
+    """
+
+    rv_type = HeckmanTRV
+    rv_op = HeckmanTRV.rv_op
+
+    @classmethod
+    def dist(
+        cls, mu: Graph, selection_index: Graph, sigma: Graph, rho: Graph, nu: Graph, **kwargs: Any
+    ) -> Graph:
+        return super().dist(_floats(mu, selection_index, sigma, rho, nu), **kwargs)
+
+    def support_point(rv: Graph, size: Graph, mu: Graph, *others: Graph) -> Graph:
+        return pt.full(rv.shape, mu)
+
+    def logp(value: Graph, mu: Graph, index: Graph, sigma: Graph, rho: Graph, nu: Graph) -> Graph:
+        seen = t.selected_given(index, _residual(value, mu, sigma), pt.arctanh(rho), nu)
+        density = _by_selection(value, sigma, seen, t.unselected_given(index, nu))
         return check_parameters(
-            pt.switch(blank, normal.unselected(*row), seen),
-            sigma > 0,
-            abs(rho) < 1,
-            msg="sigma > 0, -1 < rho < 1",
+            density, sigma > 0, abs(rho) < 1, nu >= 1, msg="sigma > 0, -1 < rho < 1, nu >= 1"
         )
+
+
+class HeckmanProbit(_Selected):
+    """A zero or a one that is seen only if its row is selected, and is NaN otherwise.
+
+    Parameters
+    ----------
+    mu
+        The outcome's probit index: it is one if ``mu + ε₁ > 0``.
+    selection_index, rho
+        As in `Heckman`.
+    """
+
+    rv_type = HeckmanProbitRV
+    rv_op = HeckmanProbitRV.rv_op
+
+    @classmethod
+    def dist(cls, mu: Graph, selection_index: Graph, rho: Graph, **kwargs: Any) -> Graph:
+        return super().dist(_floats(mu, selection_index, rho), **kwargs)
+
+    def support_point(rv: Graph, size: Graph, mu: Graph, index: Graph, rho: Graph) -> Graph:
+        return pt.full(rv.shape, mu > 0, dtype=rv.dtype)
+
+    def logp(value: Graph, mu: Graph, index: Graph, rho: Graph) -> Graph:
+        blank, side = pt.isnan(value), pt.switch(pt.eq(value, 1), 1.0, -1.0).astype("float64")
+        row = index, -side * pt.switch(blank, 0.0, mu), pt.arctanh(rho)
+        seen = probit.selected(*row, side, *_NO_SPREAD)
+        seen = pt.switch(pt.eq(value, 0) | pt.eq(value, 1), seen, -np.inf)
+        density = pt.switch(blank, probit.unselected(*row, *_NO_SPREAD), seen)
+        return check_parameters(density, abs(rho) < 1, msg="-1 < rho < 1")
+
+
+def _floats(*parameters: Graph) -> list[Graph]:
+    return [pt.as_tensor(x).astype("floatX") for x in parameters]
+
+
+def _residual(value: Graph, mu: Graph, sigma: Graph) -> Graph:
+    """Masking comes first, because NaN in an unused branch would still spoil the gradient."""
+    return pt.switch(pt.isnan(value) | pt.isinf(value), 0.0, value - mu) / sigma
+
+
+def _by_selection(value: Graph, sigma: Graph, selected: Graph, unselected: Graph) -> Graph:
+    seen = pt.switch(pt.isinf(value), -np.inf, selected + normal.jacobian(1 / sigma, 1))
+    return pt.switch(pt.isnan(value), unselected, seen)
 
 
 def _with_nan(observed: Any) -> Any:

@@ -15,8 +15,8 @@ from pytensor.tensor.random.basic import gamma, normal
 from pytensor.tensor.random.utils import normalize_size_param
 
 from pymc_heckbvs.arrays import Graph
-from pymc_heckbvs.families.probit_link import inverse_mills, normal_log_cdf
-from pymc_heckbvs.priors.densities import moment_factor
+from pymc_heckbvs.families.normal_cdf import inverse_mills, normal_log_cdf
+from pymc_heckbvs.priors import MOMPrior
 
 
 def _draw(g: Graph, membership: Graph, size: Graph, rng: Graph) -> tuple[Graph, Graph]:
@@ -73,7 +73,7 @@ class MOM(Continuous):
         return pt.full(rv.shape, pt.sqrt(2 * g))
 
     def logp(value: Graph, g: Graph) -> Graph:
-        density = _normal_part(value, g) + moment_factor(value**2, g)
+        density = _normal_part(value, g) + MOMPrior.log_factor(value**2, g, 1)
         return check_parameters(pt.switch(pt.isinf(value), -np.inf, density), g > 0, msg="g > 0")
 
     def logcdf(value: Graph, g: Graph) -> Graph:
@@ -123,6 +123,9 @@ class GroupedMOM(Continuous):
         return pt.full(rv.shape, pt.sqrt(2 * g)[..., None])
 
     def logp(value: Graph, g: Graph, membership: Graph) -> Graph:
-        mean_squares, each = value**2 @ membership / membership.sum(axis=0), g[..., None]
-        density = _normal_part(value, each).sum(-1) + moment_factor(mean_squares, each).sum(-1)
+        widths, each = membership.sum(axis=0), g[..., None]
+        mean_squares = value**2 @ membership / widths
+        density = _normal_part(value, each).sum(-1) + MOMPrior.log_factor(
+            mean_squares, each, widths
+        ).sum(-1)
         return check_parameters(density, g > 0, msg="g > 0")

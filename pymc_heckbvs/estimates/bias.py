@@ -98,7 +98,7 @@ def rho_curve(
 ) -> pd.DataFrame:
     tables, draws = {}, _draws_at(design, problem, rho, request.draws, request.stream(0))
     for value, parameters in draws.items():
-        table = summary_table(parameters.flat.T, parameter_index(design), level)
+        table = summary_table(parameters.flat(design).T, parameter_index(design), level)
         tables[value] = table.drop(("errors", "rho"))
     with contextlib.suppress(InputError):
         together = Parameters(*map(np.concatenate, zip(*draws.values(), strict=True)))

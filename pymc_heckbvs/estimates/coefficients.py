@@ -20,8 +20,7 @@ def parameter_index(design: Design) -> pd.MultiIndex:
         for equation in design.equations
         for name in Basis.of(getattr(design, equation)).names
     ]
-    errors = ("sigma", "rho", "lambda") if design.has_selection else ("sigma",)
-    labels += [("errors", name) for name in errors]
+    labels += [("errors", name) for name in design.error_names]
     return pd.MultiIndex.from_tuples(labels, names=["equation", "term"])
 
 

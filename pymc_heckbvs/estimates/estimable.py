@@ -86,7 +86,7 @@ class Estimable(ABC):
     def coefficients(
         self, *, conditional: bool = False, level: float = 0.95, **sampling: Unpack[Sampling]
     ) -> pd.DataFrame:
-        """Return the coefficients in the user's units, then σ, ρ and λ = ρσ.
+        """Return the coefficients in the user's units, then σ, ρ, λ = ρσ and any ν.
 
         A coefficient counts as zero in the models without its term, unless `conditional`
         asks for its posterior given that the term is in. `pip` is the probability of that.
@@ -131,7 +131,8 @@ class Estimable(ABC):
         kind
             The outcome "unconditional" on selection, given "selected" or given
             "unselected"; "observed" for the outcome if selected and zero if not; the
-            "probability" of selection; or "mills", the inverse Mills ratio.
+            "probability" of selection; or "mills", the inverse Mills ratio. For a binary
+            outcome, the first four are probabilities that it is one.
         natural_scale
             For an outcome that is a natural logarithm, predict exp(y) instead.
         """

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats
-from pymc_heckbvs.compiled.derivatives import with_derivatives
+from pymc_heckbvs.compiled.derivatives import one_of, with_derivatives
 from pymc_heckbvs.compiled.jit import entry_point, inlined, kernel
 from pymc_heckbvs.compiled.lanes import (
     WIDTH,
@@ -20,23 +20,13 @@ from pymc_heckbvs.compiled.lanes import (
 )
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.errors import InputError, require_choice
+from pymc_heckbvs.families import NORMAL, Family, Tag, by_family
 from pymc_heckbvs.sampling.units import Parameters
 from pymc_heckbvs.search.workers import Workers
 
 KINDS = ("unconditional", "selected", "unselected", "observed", "probability", "mills")
 _GRAPHS = (*KINDS, *(f"exp_{kind}" for kind in KINDS[:4]))
-(
-    _unconditional,
-    _selected,
-    _unselected,
-    _observed,
-    _probability,
-    _mills,
-    _exp_unconditional,
-    _exp_selected,
-    _exp_unselected,
-    _exp_observed,
-) = (with_derivatives(f"families.normal_means.{name}", variables=2) for name in _GRAPHS)
+_ARGUMENTS = ("mu", "index", "sigma", "rho", "nu")
 _BLOCK = 256_000  # values at a time, so that they stay in the cache
 _PARTS = 16  # fixed, so that sums do not depend on the number of cores
 
@@ -48,17 +38,20 @@ type Reduction = Callable[[slice, Floats], Floats]
 class Kind(NamedTuple):
     name: str
     natural_scale: bool
+    family: Family
 
     @classmethod
     def checked(cls, design: Design, name: str, natural_scale: bool) -> "Kind":
         require_choice("kind", name, KINDS if design.has_selection else KINDS[:1])
+        if natural_scale:  # with t errors, exp(y) has no mean
+            design.family.require_normal("natural_scale")
         if natural_scale and name in KINDS[4:]:
             raise InputError(f"natural_scale does not apply to kind={name!r}.")
         if natural_scale and re.search(r"\blog(10|2|1p)\(", design.response):
             raise InputError(
                 f"natural_scale undoes a natural logarithm, and {design.response} is not one."
             )
-        return cls(name, natural_scale)
+        return cls(name, natural_scale, design.family)
 
     def uses(self, equation: str) -> bool:
         return self.name not in KINDS[4:] if equation == "outcome" else self.name != KINDS[0]
@@ -70,9 +63,9 @@ class Expectations:
     def __init__(self, kind: Kind, parameters: Parameters, cores: int | None) -> None:
         self.graph = _GRAPHS.index("exp_" * kind.natural_scale + kind.name)
         self.count, self.cores = len(parameters.rho), cores
-        beta, alpha, sigma, rho = parameters
+        self.family, (beta, alpha, *errors) = kind.family.tag, parameters
         used = [beta] * kind.uses("outcome") + [alpha] * kind.uses("selection")
-        table = np.column_stack([*used, sigma, rho])
+        table = np.column_stack([*used, *errors])
         self.draws = aligned_zeros(-(-self.count // WIDTH), table.shape[1])
         padded = np.resize(table, (len(self.draws), WIDTH, table.shape[1]))
         self.draws[:] = padded.swapaxes(1, 2)
@@ -98,11 +91,12 @@ class Expectations:
         def block(start: int) -> Floats:
             rows = slice(start, start + step)
             out = np.empty((3 if slopes else 1, len(x[rows]), len(self.draws), WIDTH))
-            _evaluate(self.graph, x[rows], w[rows], self.draws, out)
+            _evaluate(self.family, self.graph, x[rows], w[rows], self.draws, out)
             return reduce(rows, out.reshape(*out.shape[:2], -1)[..., : self.count])
 
         step = max(_BLOCK // self.count, 8)
-        _evaluate(self.graph, x[:0], w[:0], self.draws, np.empty((1, 0, 0, WIDTH)))  # compile here
+        # Compile in this thread, where Ctrl-C can stop it.
+        _evaluate(self.family, self.graph, x[:0], w[:0], self.draws, np.empty((1, 0, 0, WIDTH)))
         parts = [
             part.tolist()
             for part in np.array_split(np.arange(0, len(x), step), _PARTS)
@@ -112,27 +106,17 @@ class Expectations:
             return workers.map(lambda starts: gather(map(block, starts)), parts)
 
 
-@inlined
-def _expectation(graph: int, arguments: Any) -> Any:
-    if graph == 0:
-        return _as_lanes(_unconditional(*arguments))
-    if graph == 1:
-        return _as_lanes(_selected(*arguments))
-    if graph == 2:
-        return _as_lanes(_unselected(*arguments))
-    if graph == 3:
-        return _as_lanes(_observed(*arguments))
-    if graph == 4:
-        return _as_lanes(_probability(*arguments))
-    if graph == 5:
-        return _as_lanes(_mills(*arguments))
-    if graph == 6:
-        return _as_lanes(_exp_unconditional(*arguments))
-    if graph == 7:
-        return _as_lanes(_exp_selected(*arguments))
-    if graph == 8:
-        return _as_lanes(_exp_unselected(*arguments))
-    return _as_lanes(_exp_observed(*arguments))
+def _means_of(family: Family) -> Callable[[int, Any], Any]:
+    def lanes_of(name: str) -> Callable[..., Any]:
+        graph = with_derivatives(f"families.{family.name}_means.{name}", 2, arguments=_ARGUMENTS)
+        return inlined(
+            lambda mu, index, sigma, rho, nu: _as_lanes(graph(mu, index, sigma, rho, nu))
+        )
+
+    return one_of(*map(lanes_of, _GRAPHS if family == NORMAL else KINDS))
+
+
+_expectation = by_family(_means_of)
 
 
 @inlined
@@ -160,14 +144,14 @@ def _combine(columns: Floats, coefficients: LaneArray, out: LaneArray) -> None:
 
 
 @entry_point
-def _evaluate(graph: int, x: Floats, w: Floats, draws: Floats, out: Floats) -> None:
+def _evaluate(family: Tag, graph: int, x: Floats, w: Floats, draws: Floats, out: Floats) -> None:
     results, linear = as_lanes(out), zero_lanes(2, len(x) + 3)
     for k, draw in enumerate(as_lanes(draws)):
         _combine(x, draw, linear[0])
         _combine(w, draw[x.shape[1] :], linear[1])
         for i in range(len(x)):
-            arguments = linear[0, i], linear[1, i], draw[-2], draw[-1]
-            value, by_mu, by_index = _expectation(graph, arguments)
+            arguments = linear[0, i], linear[1, i], draw[-3], draw[-2], draw[-1]
+            value, by_mu, by_index = _expectation(family, graph, arguments)
             results[0, i, k] = value
             if len(results) > 1:
                 results[1, i, k], results[2, i, k] = by_mu, by_index

@@ -1,5 +1,6 @@
 """Predictions for rows, the population's mean, and draws of the unobserved outcomes."""
 
+import dataclasses
 import math
 from collections.abc import Iterator
 
@@ -11,6 +12,7 @@ from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.estimates.expectations import Expectations, Kind
 from pymc_heckbvs.estimates.sample import SUMMARIES, Sample, summarise, summary_table
+from pymc_heckbvs.families import NORMAL
 from pymc_heckbvs.sampling.units import Basis, Parameters
 
 _CELLS = 8_000_000  # of the design matrices at a time
@@ -53,7 +55,7 @@ def corrected_means(
 ) -> Floats:
     """Draw the population's mean outcome, allowing for the rows being a sample of it."""
     kind, n = Kind.checked(design, "unconditional", natural_scale), design.n_rows
-    if natural_scale:
+    if natural_scale or design.family.is_binary:
         mean, variance = _moments_by_row(design, kind, parameters, cores)
     else:
         mean, variance = _linear_moments(design, kind, parameters.beta)
@@ -99,23 +101,34 @@ def population_mean(
     return table
 
 
-def outcome_errors(index: Floats, rho: Floats, selected: bool, rng: np.random.Generator) -> Floats:
+def outcome_errors(
+    index: Floats, rho: Floats, nu: Floats, selected: bool, rng: np.random.Generator
+) -> Floats:
     """Draw standardised outcome errors, given whether rows with these indices are selected."""
-    side = 1.0 if selected else -1.0
-    log_uniform = -rng.standard_exponential(index.shape)
-    selection_error = -side * special.ndtri_exp(log_uniform + special.log_ndtr(side * index))
-    return rho * selection_error + np.sqrt(1 - rho**2) * rng.standard_normal(index.shape)
+    side, log_uniform = 1.0 if selected else -1.0, -rng.standard_exponential(index.shape)
+    if np.isinf(nu).all():
+        selection_error = -side * special.ndtri_exp(log_uniform + special.log_ndtr(side * index))
+        independent = rng.standard_normal(index.shape)
+    else:
+        share = np.exp(log_uniform) * special.stdtr(nu, side * index)
+        selection_error = -side * special.stdtrit(nu, share)
+        spread = np.sqrt((nu + selection_error**2) / (nu + 1))
+        independent = spread * rng.standard_t(nu + 1, index.shape)
+    return rho * selection_error + np.sqrt(1 - rho**2) * independent
 
 
 def impute(
     sample: Sample, count: int, natural_scale: bool, rng: np.random.Generator
 ) -> pd.DataFrame:
     design = sample.design
-    kind = Kind.checked(design, "unselected", natural_scale)
+    # A single draw of exp(y) needs no mean, so t errors are as good as normal ones here.
+    as_checked = design if design.family.is_binary else dataclasses.replace(design, family=NORMAL)
+    kind = Kind.checked(as_checked, "unselected", natural_scale)
     x, w = matrices(design, kind, design.table, ~design.selected)
-    beta, alpha, sigma, rho = (draws[:count] for draws in sample.parameters)
+    beta, alpha, sigma, rho, nu = (draws[:count] for draws in sample.parameters)
+    drawn = x @ beta.T + sigma * outcome_errors(w @ alpha.T, rho, nu, False, rng)
     completed = np.repeat(design.y_by_row[:, None], count, axis=1)
-    completed[~design.selected] = x @ beta.T + sigma * outcome_errors(w @ alpha.T, rho, False, rng)
+    completed[~design.selected] = drawn > 0 if design.family.is_binary else drawn
     columns = pd.RangeIndex(1, count + 1, name="imputation")
     return pd.DataFrame(
         np.exp(completed) if natural_scale else completed, design.table.index, columns

@@ -39,17 +39,14 @@ class Sample(NamedTuple):
     @property
     def flat(self) -> Floats:
         """Each draw's parameters in a row, as `coefficients.parameter_index` labels them."""
-        if self.design.has_selection:
-            return self.parameters.flat
-        return np.column_stack([self.parameters.beta, self.parameters.sigma])
+        return self.parameters.flat(self.design)
 
     def to_datatree(self) -> xr.DataTree:
         import xarray as xr
 
-        beta, alpha, sigma, rho = self.parameters
-        posterior = xr.Dataset({"sigma": ("sample", sigma)})
-        if self.design.has_selection:
-            posterior["rho"], posterior["lambda"] = ("sample", rho), ("sample", rho * sigma)
+        beta, alpha, _, rho, _ = self.parameters
+        errors = self.parameters.errors(self.design)
+        posterior = xr.Dataset({name: ("sample", draws) for name, draws in errors.items()})
         for name, coefficients, equation in zip(
             ("beta", "alpha"), (beta, alpha), self.design.equations, strict=False
         ):

@@ -23,6 +23,7 @@ class ExclusionRestrictions:
 
     by_term: "pd.Series[float]"
     at_least_one: float
+    errors: str = "normal"
 
     def __repr__(self) -> str:
         text = (
@@ -33,7 +34,9 @@ class ExclusionRestrictions:
         if len(likely):
             text += f" Candidates: {', '.join(f'{t} ({p:.2f})' for t, p in likely.items())}."
         if self.at_least_one < 0.5:
-            text += " Without one, the correction for selection rests on normal errors alone."
+            text += (
+                f" Without one, the correction for selection rests on {self.errors} errors alone."
+            )
         return text
 
 
@@ -50,7 +53,10 @@ def exclusion_restrictions(design: Design, models: Mask, weights: Floats) -> Exc
     excluded = selection & (is_absent @ uses(design.selection).T > 0)
     terms = pd.Index([term.name for term in design.selection.terms], name="term")
     by_term = pd.Series((weights @ excluded).clip(0, 1), terms, name="probability")
-    return ExclusionRestrictions(by_term, min(float(weights @ excluded.any(axis=1)), 1.0))
+    at_least_one = min(float(weights @ excluded.any(axis=1)), 1.0)
+    return ExclusionRestrictions(
+        by_term, at_least_one, "t" if design.family.has_shape else "normal"
+    )
 
 
 def require_enough_rows(design: Design, models: Mask, weights: Floats) -> None:

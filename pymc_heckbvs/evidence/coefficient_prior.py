@@ -8,8 +8,19 @@ import numpy as np
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import allocating, kernel
 from pymc_heckbvs.evidence.gaussian import log_determinant, take_block
+from pymc_heckbvs.priors import NON_LOCAL, NonLocalPrior
 
 COLLINEAR = 1e-10  # share of a column's variance that the others must leave unexplained
+
+
+class Factor(NamedTuple):
+    """Which non-local prior's factor the terms have, as its place in `NON_LOCAL`."""
+
+    kind: int = 0
+
+    @classmethod
+    def of(cls, prior: NonLocalPrior) -> "Factor":
+        return cls(next(k for k, kind in enumerate(NON_LOCAL) if isinstance(prior, kind)))
 
 
 class ColumnPrior(NamedTuple):
@@ -17,13 +28,15 @@ class ColumnPrior(NamedTuple):
     mean_products: Floats  # XᵀX / rows, within each equation
     has_collinear_columns: bool
     precision: Floats  # zero for τ, the last column
-    dispersion: Floats  # the MOM prior's g; zero for a column with no MOM factor
+    dispersion: Floats  # a non-local prior's g; zero for a column with no factor
+    log_constants: Floats  # each column's share of its factor's constant
+    factor: Factor
 
     def columns_of(self, model: Mask) -> Indices:
         return np.flatnonzero(np.append(model, True)[self.term])
 
     def has_own_factor(self, columns: Indices) -> Mask:
-        """Whether each of a model's columns is a whole term with a MOM factor."""
+        """Whether each of a model's columns is a whole term with a factor."""
         term = self.term[columns]
         return ((term[:, None] == term).sum(axis=1) == 1) & (self.dispersion[columns] > 0)
 
@@ -35,6 +48,7 @@ class ColumnPrior(NamedTuple):
             mean_products=self.mean_products[np.ix_(own, own)],
             precision=self.precision[np.ix_(own, own)],
             dispersion=self.dispersion[own],
+            log_constants=self.log_constants[own],
         )
 
 
@@ -60,13 +74,16 @@ def term_start(prior: ColumnPrior, columns: Indices, last: int) -> int:
 
 @kernel
 def log_prior_constant(prior: ColumnPrior, columns: Indices, size: int, work: Floats) -> float:
-    """Return half the log determinant of the prior precision; minus infinity if singular."""
+    """Return the prior's log constant without its 2π; minus infinity if the model is singular."""
     if prior.has_collinear_columns:
         take_block(prior.mean_products, columns, size, work)
         if log_determinant(work, size, COLLINEAR) == -math.inf:
             return -math.inf
     take_block(prior.precision, columns, size, work)
-    return 0.5 * log_determinant(work, size, 0.0)
+    total = 0.5 * log_determinant(work, size, 0.0)
+    for i in range(size):
+        total += prior.log_constants[columns[i]]
+    return total
 
 
 @allocating

@@ -1,7 +1,7 @@
 """Integrate out every parameter but z = atanh ρ.
 
-For fixed z the log-likelihood is concave, so under the normal part of the prior
-there is one mode.
+For fixed z the log-likelihood is concave, or for t errors nearly so, and under the normal
+part of the prior there is one mode.
 """
 
 import math
@@ -11,7 +11,7 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.compiled.jit import allocating, kernel
-from pymc_heckbvs.evidence.expansion import TAYLOR, Fit, expand
+from pymc_heckbvs.evidence.expansion import Fit, expand
 from pymc_heckbvs.evidence.gaussian import copy_block, invert, multiply
 from pymc_heckbvs.evidence.moments import (
     absorb_factors,
@@ -20,7 +20,9 @@ from pymc_heckbvs.evidence.moments import (
     log_mean_of_factors,
 )
 from pymc_heckbvs.evidence.problem import Problem
+from pymc_heckbvs.evidence.sites import TAYLOR
 from pymc_heckbvs.evidence.skewness import Skewness
+from pymc_heckbvs.families import is_mixture
 
 _MAX_NEWTON_STEPS = 200
 _FIRST_STRETCH = 0.05  # assumed of a first pass, whose change of volume is mostly due to z
@@ -59,6 +61,17 @@ def _newton_step(fit: Fit, step: Floats) -> tuple[float, float]:
     ), -0.5 * log_determinant
 
 
+@kernel
+def _ridged_step(fit: Fit, step: Floats) -> float:
+    """Far from its mode, a heavy-tailed likelihood is not concave. Return NaN if no step helps."""
+    for power in range(25):
+        for i in range(len(step)):
+            fit.quadratic.curvature[i, i] += 4.0**power
+        if not math.isnan(_newton_step(fit, step)[1]):
+            return math.inf
+    return math.nan
+
+
 @allocating
 def _node(fit: Fit, z: float, log_mass: float, careful: bool) -> Node:
     """Apply the MOM factors to the fit's Gaussian, which has this mass."""
@@ -85,6 +98,8 @@ def laplace_node(problem: Problem, fit: Fit, z: float, tolerance: float) -> Node
         value = expand(problem, fit, z, TAYLOR, fit.quadratic)
         if value >= last_value:
             rise, log_volume = _newton_step(fit, step)
+            if is_mixture(problem.family) and math.isnan(log_volume):
+                rise = _ridged_step(fit, step)
             if not rise > tolerance:
                 log_mass = value + rise + log_volume
                 break

@@ -13,10 +13,12 @@ from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
 from pymc_heckbvs.compiled.lanes import LaneArray, as_lanes, broadcast, lane_sum, zero_lanes
 from pymc_heckbvs.evidence.coefficient_prior import (
+    Factor,
     list_columns,
     log_prior_constant,
     terms_with_factors,
 )
+from pymc_heckbvs.evidence.pairs import Pair, Symmetric, shifted
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.products import (
     Span,
@@ -25,12 +27,14 @@ from pymc_heckbvs.evidence.products import (
     combine,
     row_covariances,
 )
-from pymc_heckbvs.evidence.sites import Pair, Symmetric, cavity, matched_site, shifted, taylor_site
+from pymc_heckbvs.evidence.rows import Row
+from pymc_heckbvs.evidence.sites import TAYLOR, renewed_site
+from pymc_heckbvs.families import has_shape
 
-TAYLOR = 0.0  # the `rate` that asks for Taylor expansions instead of matched moments
 RUN = 64  # lanes in a run, whose columns then stay in the cache
 # Rows of the scratch array. Equation e is at offset e, and the pair (e, f) at e + f.
-_MEAN, _COVARIANCE, _GRADIENT, _CURVATURE, _Z_CROSS, _SCRATCH_ROWS = 0, 2, 5, 7, 10, 12
+_MEAN, _COVARIANCE, _GRADIENT, _CURVATURE, _Z_CROSS, _SHAPE_CROSS = 0, 2, 5, 7, 10, 12
+_SCRATCH_ROWS = 14
 
 jacobian = with_derivatives("families.normal.jacobian", variables=1)
 nuisance_prior = with_derivatives("priors.densities.nuisance", variables=2)
@@ -50,8 +54,9 @@ class Fit(NamedTuple):
 
     quadratic: Quadratic
     log_constant: float
-    factors: Indices  # the span of each term with a MOM factor, in the order they are absorbed
+    factors: Indices  # the span of each term with a factor, in the order they are absorbed
     dispersion: Floats
+    factor: Factor
     cautious: bool  # whether the sites ignore the factors of weak terms
     point: Floats
     covariance: Floats
@@ -83,18 +88,23 @@ def new_fit(problem: Problem, model: Mask, cautious: bool) -> Fit:
         dispersion[i] = problem.prior.dispersion[columns[i]]
     quadratic = new_quadratic(problem, columns[:size])
     return Fit(
-        quadratic, log_constant, factors, dispersion, cautious, point, covariance, sites, scratch
+        quadratic,
+        log_constant,
+        factors,
+        dispersion,
+        problem.prior.factor,
+        cautious,
+        point,
+        covariance,
+        sites,
+        scratch,
     )
 
 
 @allocating
 def with_own_sites(fit: Fit) -> Fit:
     """Return a fit that can carry on from this one's state after this one has moved on."""
-    quadratic, log_constant, factors, dispersion, cautious, point, covariance, sites, scratch = fit
-    covariance, sites = covariance.copy(), sites.copy()
-    return Fit(
-        quadratic, log_constant, factors, dispersion, cautious, point, covariance, sites, scratch
-    )
+    return Fit(*fit[:-3], fit.covariance.copy(), fit.sites.copy(), fit.scratch)
 
 
 @inlined
@@ -146,31 +156,58 @@ def row_state(
     return mean, covariance, (shifted((sites[i, 0], sites[i, 1]), -1.0, curvature, mean), curvature)
 
 
+@inlined
+def row_of(problem: Problem, is_selected: bool, lane: int, z: float, shape: float) -> Row:
+    side = -as_lanes(problem.columns)[problem.outcome_start, lane]
+    return Row(problem.family, is_selected, broadcast(z), broadcast(shape), side)
+
+
 @kernel
 def _update_sites(
-    present: LaneArray, fit: Fit, start: int, is_selected: bool, z: float, rate: float
-) -> tuple[float, float, float]:
-    """Renew a run of sites. Return the sums of their values, z slopes and z curvatures."""
-    value = z_slope = z_curvature = broadcast(0.0)
-    sites, rows = fit.sites[start:], fit.scratch
-    for i in range(len(present)):
+    problem: Problem, fit: Fit, lanes: Span, z: float, rate: float, into: Quadratic
+) -> float:
+    """Renew a run of sites. Add up their derivatives in z and the shape; return their value."""
+    value = z_slope = z_curvature = shape_slope = shape_curvature = z_shape = broadcast(0.0)
+    start, shape, size = lanes[0], fit.point[-2], len(into.columns)
+    sites, rows, is_selected = fit.sites[start:], fit.scratch, start < problem.selected_lanes
+    present = as_lanes(problem.columns)[0][start:]  # the intercept, which is zero in the padding
+    for i in range(lanes[1] - start):
         mean, spread, old = row_state(sites, rows, i)
-        centre = mean
-        if rate != TAYLOR:
-            centre, spread = cavity(mean, spread, old)
-        site = taylor_site(is_selected, centre, z, spread)
-        if rate != TAYLOR:
-            offset = centre[0] - mean[0], centre[1] - mean[1]
-            site = matched_site(site, offset, spread, old, rate)
+        row = row_of(problem, is_selected, start + i, z, shape)
+        site = renewed_site(problem.family, row, mean, spread, old, rate)
         sites[i, 0], sites[i, 1] = shifted(site.gradient, 1.0, site.curvature, mean)
         sites[i, 2], sites[i, 3], sites[i, 4] = site.curvature
         rows[_GRADIENT, i], rows[_GRADIENT + 1, i] = site.gradient
         rows[_CURVATURE, i], rows[_CURVATURE + 1, i], rows[_CURVATURE + 2, i] = site.curvature
-        rows[_Z_CROSS, i], rows[_Z_CROSS + 1, i] = site.z_cross
+        rows[_Z_CROSS, i], rows[_Z_CROSS + 1, i] = site.z.cross
         value += present[i] * site.value
-        z_slope += present[i] * site.z_slope
-        z_curvature += present[i] * site.z_curvature
-    return lane_sum(value), lane_sum(z_slope), lane_sum(z_curvature)
+        z_slope += present[i] * site.z.slope
+        z_curvature += present[i] * site.z.curvature
+        if has_shape(problem.family):
+            rows[_SHAPE_CROSS, i], rows[_SHAPE_CROSS + 1, i] = site.shape.cross
+            shape_slope += present[i] * site.shape.slope
+            shape_curvature += present[i] * site.shape.curvature
+            z_shape += present[i] * site.z_shape
+    into.gradient[size] += lane_sum(z_slope)
+    into.curvature[size, size] += lane_sum(z_curvature)
+    into.gradient[size - 2] += lane_sum(shape_slope)
+    into.curvature[size - 2, size - 2] += lane_sum(shape_curvature)
+    into.curvature[size, size - 2] += lane_sum(z_shape)
+    return lane_sum(value)
+
+
+@kernel
+def _accumulate_shape(
+    data: LaneArray, rows: LaneArray, lanes: Span, equations: int, into: Quadratic
+) -> None:
+    """The shape comes just before τ, whose cross term with it lands above the diagonal."""
+    at = len(into.columns) - 2
+    into.curvature[at, at + 1] = 0.0
+    for e in range(equations):
+        add_products(
+            data, into.columns, span_of(into, e), rows[_SHAPE_CROSS + e], lanes, into.curvature[at]
+        )
+    into.curvature[at + 1, at] += into.curvature[at, at + 1]
 
 
 @kernel
@@ -210,7 +247,7 @@ def _start_from_prior(problem: Problem, fit: Fit, z: float, into: Quadratic) -> 
             value -= 0.5 * fit.point[i] * precision[own[i], own[j]] * fit.point[j]
 
     log_jacobian, (jacobian_slope,), ((jacobian_bend,),) = jacobian(
-        fit.point[-1], problem.n_selected
+        fit.point[-1], problem.n_densities
     )
     prior, slopes, ((tau_bend,), (_, z_bend)) = nuisance_prior(
         fit.point[-1], z, *problem.nuisance_prior
@@ -235,11 +272,9 @@ def expand(problem: Problem, fit: Fit, z: float, rate: float, into: Quadratic) -
         stop, is_selected = run_from(problem, start)
         equations = 2 if is_selected else 1
         predict(data, fit, (start, stop), equations, rate != TAYLOR)
-        present = data[0][start:stop]  # the intercept, which is zero in the padding
-        rows, z_slope, z_curvature = _update_sites(present, fit, start, is_selected, z, rate)
+        value += _update_sites(problem, fit, (start, stop), z, rate, into)
         _accumulate(data, fit.scratch, (start, stop), equations, into)
-        value += rows
-        into.gradient[-1] += z_slope
-        into.curvature[-1, -1] += z_curvature
+        if has_shape(problem.family):
+            _accumulate_shape(data, fit.scratch, (start, stop), equations, into)
         start = stop
     return value

@@ -8,6 +8,7 @@ from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel, pasted
 from pymc_heckbvs.compiled.lanes import zero_lanes
 from pymc_heckbvs.evidence.conditional import Node, matched_node, move
+from pymc_heckbvs.evidence.cubics import directions
 from pymc_heckbvs.evidence.expansion import Fit, new_fit, with_own_sites
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.quadrature import add_masses, least_certain_interval
@@ -47,7 +48,8 @@ def _node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -
     ease = min(0.03 / size, 20.0) if size < 0.03 else 1.0
     node = matched_node(problem, fit, z, _TOLERANCE * min(slack * ease, 40.0))
     if math.isnan(size) or (size >= 0.005 * slack and len(fit.point) <= WIDE):
-        skewness = skewness_correction(problem, fit, z, zero_lanes(3, problem.columns.shape[1]))
+        cubics = zero_lanes(3, directions(problem.family) * problem.columns.shape[1])
+        skewness = skewness_correction(problem, fit, z, cubics)
     log_density = node.log_density + skewness.among_rows + skewness.with_factors
     return Node(
         z,

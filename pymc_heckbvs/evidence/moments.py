@@ -1,6 +1,6 @@
-"""The mean of the MOM prior's factors under a normal distribution.
+"""The mean of a non-local prior's factors under a normal distribution.
 
-The MOM posterior has a mode on each side of zero for every weak coefficient.
+The posterior has a mode on each side of zero for every weak coefficient.
 Its mass over all of them is the mass under the prior's normal part times this mean.
 """
 
@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices
-from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import allocating, either, inlined, kernel
+from pymc_heckbvs.evidence.coefficient_prior import Factor
 from pymc_heckbvs.evidence.expansion import Fit
+from pymc_heckbvs.evidence.factors import moment_factor, tilt_coefficient, tilt_group
 from pymc_heckbvs.evidence.gaussian import add_outer, entry
 from pymc_heckbvs.evidence.windows import WINDOW, add_window, flush, new_windows
 
@@ -21,7 +22,7 @@ _ONE_SIDED = 4.0  # squared t statistic above which the far side of zero has lit
 _UNCOUPLED = 0.002  # share of a coefficient's mean square that another must explain to matter
 _TIED, _FEW_TIES = 0.04, 6
 
-moment_factor = with_derivatives("priors.densities.moment_factor", variables=1)
+MOM = 0  # the kind of factor that is a polynomial
 
 
 class Factored(NamedTuple):
@@ -29,6 +30,7 @@ class Factored(NamedTuple):
 
     factors: Indices
     dispersion: Floats
+    factor: Factor
     covariance: Floats
 
 
@@ -41,9 +43,26 @@ def mean_square_of(point: Any, start: int, stop: int) -> Any:
     return total / (stop - start)
 
 
+@inlined
+def _variance_of_mean_square(mean: Any, covariance: Any, term: tuple[int, int]) -> Any:
+    total = 0.0
+    for i in range(term[0], term[1]):
+        for j in range(term[0], term[1]):
+            total += entry(covariance, i, j) * (
+                2.0 * entry(covariance, i, j) + 4.0 * mean[i] * mean[j]
+            )
+    return total / (term[1] - term[0]) ** 2
+
+
 @kernel
 def absorb_factor(
-    mean: Any, covariance: Any, size: int, term: tuple[int, int], dispersion: float, work: Any
+    mean: Any,
+    covariance: Any,
+    size: int,
+    term: tuple[int, int],
+    factor: Factor,
+    g: float,
+    work: Any,
 ) -> Any:
     """Multiply N(mean, covariance) by one term's factor, and return the log of its mass.
 
@@ -53,8 +72,19 @@ def absorb_factor(
     mean_square = 0.0
     for k in range(first, first + width):
         mean_square += (mean[k] * mean[k] + covariance[k, k]) * (1.0 / width)
-    # The factor is linear in the mean square, so its own graph gives its expectation.
-    log_mass, (slope,), ((bend,),) = moment_factor(mean_square, dispersion)
+    if factor.kind == MOM:  # which is linear in the mean square, so its graph gives its expectation
+        log_mass, (slope,), ((bend,),) = moment_factor(mean_square, g, 1.0)
+    elif width > 1:
+        variance = _variance_of_mean_square(mean, covariance, term)
+        log_mass, slope, bend = tilt_group(factor, g, width, mean_square, variance)
+    else:
+        log_mass, slope, bend = tilt_coefficient(factor, g, mean[first], covariance[first, first])
+        column = work[0]
+        for i in range(size):
+            column[i] = entry(covariance, first, i)
+            mean[i] += slope * column[i]
+        add_outer(covariance, size, bend, column)
+        return log_mass
 
     pull = work[width]
     for i in range(size):
@@ -181,6 +211,7 @@ def absorb_factors(fit: Fit | Factored, terms: Indices, mean: Floats, reorder: b
             fit.covariance,
             len(mean),
             (terms[k, 0], terms[k, 1]),
+            fit.factor,
             fit.dispersion[terms[k, 0]],
             work,
         )
@@ -196,7 +227,7 @@ def log_mean_of_factors(fit: Fit | Factored, mean: Floats, careful: bool) -> flo
     """
     terms, mean, covariance = fit.factors.copy(), mean.copy(), fit.covariance.copy()
     total, work = 0.0, np.empty((len(mean), len(mean)))
-    before, after = new_windows(), new_windows()
+    before, after, careful = new_windows(), new_windows(), careful and fit.factor.kind == MOM
     for k in range(len(terms)):
         _put_strongest_first(terms[k:], mean, covariance)
         start, stop = terms[k, 0], terms[k, 1]
@@ -206,7 +237,7 @@ def log_mean_of_factors(fit: Fit | Factored, mean: Floats, careful: bool) -> flo
             total += add_window(before, mean, covariance, window)
             total -= math.log(mean[start] ** 2 + covariance[start, start])
         total += absorb_factor(
-            mean, covariance, len(mean), (start, stop), fit.dispersion[start], work
+            mean, covariance, len(mean), (start, stop), fit.factor, fit.dispersion[start], work
         )
         if len(window) > 2:
             total -= add_window(after, mean, covariance, window[1:])

@@ -8,11 +8,13 @@ from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.compiled.jit import entry_point, kernel
 from pymc_heckbvs.compiled.lanes import WIDTH, LaneArray, Lanes, as_lanes, broadcast
 from pymc_heckbvs.evidence.conditional import move
-from pymc_heckbvs.evidence.expansion import TAYLOR, Fit, expand, jacobian, new_fit, nuisance_prior
+from pymc_heckbvs.evidence.expansion import Fit, expand, jacobian, new_fit, nuisance_prior
+from pymc_heckbvs.evidence.factors import log_factor
 from pymc_heckbvs.evidence.gaussian import symmetric
-from pymc_heckbvs.evidence.moments import mean_square_of, moment_factor
+from pymc_heckbvs.evidence.moments import mean_square_of
 from pymc_heckbvs.evidence.problem import Problem, only_rows
-from pymc_heckbvs.evidence.sites import taylor_site
+from pymc_heckbvs.evidence.rows import Row, taylor_site
+from pymc_heckbvs.evidence.sites import TAYLOR
 from pymc_heckbvs.evidence.slices import Slice
 
 _EXACT_ROWS = 384
@@ -28,7 +30,7 @@ class PointwisePosterior:
     def __init__(self, problem: Problem, model: Mask, piece: Slice) -> None:
         self.model, self.z, self.mean = model, piece.z, piece.mean
         self.exact_part = only_rows(
-            problem, np.argsort(-np.abs(piece.row_skewness), kind="stable")[:_EXACT_ROWS]
+            problem, np.argsort(-piece.row_skewness, kind="stable")[:_EXACT_ROWS]
         )
         whole, part = (
             taylor_expansion(rows, model, piece.mean, piece.z)
@@ -88,14 +90,16 @@ def _log_prior(problem: Problem, fit: Fit, point: LaneArray, z: float) -> Lanes:
             total -= 0.5 * problem.prior.precision[columns[i], columns[j]] * point[i] * point[j]
     for k in range(len(fit.factors)):
         start, stop = fit.factors[k, 0], fit.factors[k, 1]
-        total += moment_factor(mean_square_of(point, start, stop), fit.dispersion[start])[0]
+        total += log_factor(
+            fit.factor, mean_square_of(point, start, stop), fit.dispersion[start], stop - start
+        )[0]
     return total
 
 
 @kernel
 def _log_likelihood(problem: Problem, fit: Fit, point: LaneArray, z: float) -> Lanes:
     data, columns, zero = problem.columns, fit.quadratic.columns, broadcast(0.0)
-    total = jacobian(point[-1], problem.n_selected)[0]
+    total = jacobian(point[-1], problem.n_densities)[0]
     for lane in range(data.shape[1]):
         for row in range(WIDTH):
             if data[0, lane, row] != 0.0:  # not padding
@@ -104,7 +108,9 @@ def _log_likelihood(problem: Problem, fit: Fit, point: LaneArray, z: float) -> L
                     index += point[i] * data[columns[i], lane, row]
                 for i in range(fit.quadratic.outcome_start, len(point)):
                     residual += point[i] * data[columns[i], lane, row]
-                total += taylor_site(
-                    lane < problem.selected_lanes, (index, residual), z, (zero, zero, zero)
-                ).value
+                side = broadcast(-data[problem.outcome_start, lane, row])
+                own = Row(
+                    problem.family, lane < problem.selected_lanes, broadcast(z), point[-2], side
+                )
+                total += taylor_site(own, (index, residual)).value
     return total

@@ -2,6 +2,9 @@
 
 There is one column for each parameter but ρ, in the order (α₀, α, θ₀, θ, τ). The
 outcome's are (−1, −x, y), so that they combine to the residual τy − θ₀ − xᵀθ.
+
+A t family's shape comes just before τ, with a column of zeros. A binary outcome has zeros for y,
+and each row's other outcome columns are multiplied by its side, ±1.
 """
 
 import math
@@ -14,9 +17,11 @@ from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior
-from pymc_heckbvs.priors import MOMPrior, PopulationGPrior, Priors
+from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior, Factor
+from pymc_heckbvs.families import Tag
+from pymc_heckbvs.priors import NonLocalPrior, PopulationGPrior, Priors
 from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
+from pymc_heckbvs.priors.nuisance import HeldScale
 
 STRIDE = 4  # lanes that the loops over rows take at a time
 
@@ -27,18 +32,21 @@ class Problem(NamedTuple):
     )
     selected_lanes: int
     n_selected: float
+    n_densities: float  # the rows whose likelihood is a density of y
     outcome_start: int
     prior: ColumnPrior
     nuisance_prior: tuple[float, ...]  # the hyperparameters of `priors.densities.nuisance`
     log_constant: float
+    family: Tag
 
 
 def lay_out(design: Design, priors: Priors) -> Problem:
     columns = _columns(design)
     term = _term_of_column(design)
     outcome_start = int(np.flatnonzero(term < 0)[1])
+    scale = HeldScale() if design.family.is_binary else priors.scale
     log_constant = (
-        priors.scale.log_constant
+        scale.log_constant
         + priors.rho.log_constant
         + math.log(2 * math.pi) / 2  # from integrating τ; the coefficients' priors cancel theirs
         - design.n_selected * math.log(design.y_scale)
@@ -47,10 +55,12 @@ def lay_out(design: Design, priors: Priors) -> Problem:
         columns=columns,
         selected_lanes=lanes_for(design.n_selected),
         n_selected=float(design.n_selected),
+        n_densities=0.0 if design.family.is_binary else float(design.n_selected),
         outcome_start=outcome_start,
         prior=column_prior(columns.reshape(len(term), -1), term, outcome_start, design, priors),
-        nuisance_prior=tuple(map(float, priors.scale.hyperparameters + priors.rho.hyperparameters)),
+        nuisance_prior=tuple(map(float, scale.hyperparameters + priors.rho.hyperparameters)),
         log_constant=log_constant,
+        family=design.family.tag,
     )
 
 
@@ -95,7 +105,8 @@ def _term_of_column(design: Design) -> Indices:
             for _ in term.values
         ]
 
-    return np.array([-1, *columns_of("selection"), -1, *columns_of("outcome"), -1], dtype=np.int64)
+    last = [-1] * (1 + design.family.has_shape)
+    return np.array([-1, *columns_of("selection"), -1, *columns_of("outcome"), *last], np.int64)
 
 
 def _columns(design: Design) -> Floats:
@@ -108,14 +119,17 @@ def _columns(design: Design) -> Floats:
         *(column for term in design.outcome.terms for column in term.values),
     ]
     columns, seen, unseen = _blank_columns(
-        len(selection) + len(outcome) + 1, design.n_selected, design.n_rows - design.n_selected
+        len(_term_of_column(design)), design.n_selected, design.n_rows - design.n_selected
     )
     selected, unselected = np.flatnonzero(design.selected), np.flatnonzero(~design.selected)
     for j, column in enumerate(selection):
         seen[j], unseen[j] = column[selected], column[unselected]
     for j, column in enumerate(outcome, start=len(selection)):
         seen[j] = -column
-    seen[-1] = (design.y - design.y_mean) / design.y_scale
+    if design.family.is_binary:
+        seen[len(selection) :] *= 2 * design.y - 1
+    else:
+        seen[-1] = (design.y - design.y_mean) / design.y_scale
     return columns
 
 
@@ -124,15 +138,20 @@ def column_prior(
 ) -> ColumnPrior:
     prior, intercept = priors.coefficients, INTERCEPT_SD**-2
     if isinstance(prior, PopulationGPrior):
-        raise InputError("That prior is for linear models. A Heckman model takes 'mom' or 'g'.")
-    w, x = flat[1:outcome_start], flat[outcome_start + 1 : -1, : design.n_selected]
+        raise InputError("That prior is for linear models. A Heckman model's default is 'mom'.")
+    shape = np.eye(int(design.family.has_shape))  # its prior is standard normal
+    w, x = flat[1:outcome_start], flat[outcome_start + 1 : -1 - len(shape), : design.n_selected]
     w_products, x_products = w @ w.T / design.n_rows, x @ x.T / design.n_selected
-    dispersion = np.zeros(len(term))
-    if isinstance(prior, MOMPrior):
-        dispersion[term >= 0] = [
-            prior.dispersion(design.terms[j].equation) for j in term[term >= 0]
-        ]
-    mean_products = block_diag(1.0, w_products, 1.0, x_products, 1.0)
+    dispersion, log_constants, factor = np.zeros(len(term)), np.zeros(len(term)), Factor()
+    if isinstance(prior, NonLocalPrior):
+        factor, by_equation = Factor.of(prior), {e: prior.dispersion(e) for e in design.equations}
+        for j, own in enumerate(design.terms):
+            g, width = by_equation[own.equation], len(own.values)
+            dispersion[term == j], log_constants[term == j] = (
+                g,
+                prior.log_constant(g, width) / width,
+            )
+    mean_products = block_diag(1.0, w_products, 1.0, x_products, shape, 1.0)
     return ColumnPrior(
         term=term,
         mean_products=mean_products,
@@ -142,7 +161,10 @@ def column_prior(
             prior.precision("selection", w_products),
             intercept,
             prior.precision("outcome", x_products),
+            shape,
             0.0,
         ),
         dispersion=dispersion,
+        log_constants=log_constants,
+        factor=factor,
     )

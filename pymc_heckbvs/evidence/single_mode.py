@@ -13,10 +13,13 @@ from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.compiled.jit import allocating, entry_point
 from pymc_heckbvs.compiled.lanes import as_lanes, broadcast, lane_sum
 from pymc_heckbvs.evidence.conditional import laplace_node
-from pymc_heckbvs.evidence.expansion import TAYLOR, Fit, expand, jacobian, new_fit
+from pymc_heckbvs.evidence.expansion import Fit, expand, jacobian, new_fit
+from pymc_heckbvs.evidence.factors import log_factor
 from pymc_heckbvs.evidence.gaussian import copy_block, invert, multiply
-from pymc_heckbvs.evidence.moments import mean_square_of, moment_factor
+from pymc_heckbvs.evidence.moments import mean_square_of
 from pymc_heckbvs.evidence.problem import Problem
+from pymc_heckbvs.evidence.sites import TAYLOR
+from pymc_heckbvs.families import is_normal
 
 _NEAR_ZERO = 0.01  # where a coefficient new to a carried start begins
 
@@ -38,7 +41,9 @@ def _log_posterior(problem: Problem, fit: Fit, point: Floats) -> float:
     for k in range(len(terms)):
         start, stop = terms[k, 0], terms[k, 1]
         mean_square, scale = mean_square_of(point, start, stop), 2.0 / (stop - start)
-        factor, (slope,), ((bend,),) = moment_factor(mean_square, fit.dispersion[start])
+        factor, slope, bend = log_factor(
+            fit.factor, mean_square, fit.dispersion[start], stop - start
+        )
         value += factor
         for i in range(start, stop):
             gradient[i] += slope * scale * point[i]
@@ -86,6 +91,15 @@ def _two_step(problem: Problem, fit: Fit) -> Floats:
     for i in range(size - 1):
         point[i] = fit.point[i] if i < first else beta[i - first] / sigma
     point[-2], point[-1] = 1.0 / sigma, math.atanh(min(max(beta[-1] / sigma, -0.95), 0.95))
+    return point
+
+
+@allocating
+def _uncorrelated(problem: Problem, fit: Fit) -> Floats:
+    """The start for a family without a two-step estimate: its mode at ρ = 0."""
+    point = np.zeros(len(fit.point) + 1)
+    for i, value in enumerate(laplace_node(problem, fit, 0.0, 1e-4).mean):
+        point[i] = value
     return point
 
 
@@ -144,7 +158,7 @@ def laplace(problem: Problem, model: Mask, other_mode: Floats) -> tuple[float, F
     fit, mode = new_fit(problem, model, False), np.zeros(len(other_mode))
     if fit.log_constant == -math.inf:
         return -math.inf, mode
-    point = _two_step(problem, fit)
+    point = _two_step(problem, fit) if is_normal(problem.family) else _uncorrelated(problem, fit)
     carried = _carried(fit, other_mode, point)
     carried_value = _log_posterior(problem, fit, carried)
     value = _log_posterior(problem, fit, point)

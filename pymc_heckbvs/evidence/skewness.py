@@ -21,12 +21,14 @@ from pymc_heckbvs.compiled.lanes import (
     lane_sum,
     zero_lanes,
 )
-from pymc_heckbvs.evidence.expansion import RUN, Fit, predict, row_state, run_from, span_of
+from pymc_heckbvs.evidence.cubics import cubics_of
+from pymc_heckbvs.evidence.expansion import RUN, Fit, predict, row_of, row_state, run_from, span_of
 from pymc_heckbvs.evidence.gaussian import log_determinant
 from pymc_heckbvs.evidence.moments import factor_skewness
+from pymc_heckbvs.evidence.pairs import bilinear_form, quadratic_form
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.products import add_cross_products, combine
-from pymc_heckbvs.evidence.sites import cavity, quadratic_form, skewness
+from pymc_heckbvs.families import is_mixture
 
 _SMALL = 0.002
 _LARGEST = 4.0  # beyond this the expansion means nothing, and importance sampling takes over
@@ -42,13 +44,13 @@ class Skewness(NamedTuple):
 
 @allocating
 def skewness_correction(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> Skewness:
-    """The three rows of `cubics` receive each data row's skewness and its direction."""
+    """The three rows of `cubics` receive the rows' skewnesses, one direction after another."""
     sizes, squares = _find_cubics(problem, fit, z, cubics)
     if sizes**2 / 12 < _SMALL:  # what it would be if all rows were perfectly correlated
         return Skewness(0.0, 0.0)
     root = fit.covariance.copy()
     log_determinant(root, len(fit.point), 0.0)
-    whitened = zero_lanes(len(fit.point), problem.columns.shape[1])
+    whitened = zero_lanes(len(fit.point), cubics.shape[1])
     _whiten(problem, fit, root, cubics, whitened)
     among_rows = (_squared_tensor_length(whitened, cubics[0], fit.scratch[0]) - squares) / 12
     with_factors = 0.0
@@ -86,16 +88,28 @@ def _find_cubics(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> tup
         predict(data, fit, (start, stop), 2 if is_selected else 1, True)
         for lane in range(start, stop):
             mean, covariance, site = row_state(fit.sites[start:], fit.scratch, lane - start)
-            centre, spread = cavity(mean, covariance, site)
-            skew, direction = skewness(is_selected, centre, z, spread)
-            variance = quadratic_form(covariance, direction)
-            scale = if_negative(-variance, 1.0 / math.sqrt(variance), 0.0)  # zero in the padding
-            cubics[0, lane], cubics[1, lane], cubics[2, lane] = (
-                skew,
-                scale * direction[0],
-                scale * direction[1],
-            )
-            sizes, squares = sizes + abs(skew), squares + skew * skew
+            row = row_of(problem, is_selected, lane, z, fit.point[-2])
+            own = cubics_of(problem.family, row, mean, covariance, site)
+            for k in range(len(own)):
+                skew, direction = own[k]
+                variance, place = quadratic_form(covariance, direction), k * data.shape[1] + lane
+                scale = if_negative(
+                    -variance, 1.0 / math.sqrt(variance), 0.0
+                )  # zero in the padding
+                cubics[0, place] = skew
+                cubics[1, place], cubics[2, place] = scale * direction[0], scale * direction[1]
+                sizes += abs(skew)
+                if not is_mixture(problem.family):  # matched moments already have a row's own part
+                    squares += skew * skew
+                    for other in range(lane, place, data.shape[1]):
+                        pair = (
+                            (cubics[1, place], cubics[2, place]),
+                            (cubics[1, other], cubics[2, other]),
+                        )
+                        correlation = bilinear_form(covariance, pair[0], pair[1])
+                        squares += (
+                            2.0 * skew * cubics[0, other] * correlation * correlation * correlation
+                        )
         start = stop
     return lane_sum(sizes), lane_sum(squares)
 
@@ -120,8 +134,10 @@ def _whiten(
                     part,
                 )
                 scale = 1.0 / math.sqrt(root[k, k])
-                for lane in range(start, stop):
-                    whitened[k, lane] += scale * cubics[1 + equation, lane] * part[lane - start]
+                for offset in range(start, cubics.shape[1], data.shape[1]):
+                    own, loading = whitened[k][offset:], cubics[1 + equation][offset:]
+                    for lane in range(stop - start):
+                        own[lane] += scale * loading[lane] * part[lane]
 
 
 @allocating

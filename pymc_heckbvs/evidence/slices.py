@@ -9,10 +9,12 @@ from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros, as_lanes
 from pymc_heckbvs.evidence.conditional import laplace_node, matched_node, move
+from pymc_heckbvs.evidence.cubics import count_directions
 from pymc_heckbvs.evidence.expansion import Quadratic, expand, new_fit, new_quadratic
 from pymc_heckbvs.evidence.gaussian import symmetric
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.skewness import skewness_correction
+from pymc_heckbvs.families import Family
 
 
 class PosteriorOfZ(NamedTuple):
@@ -37,7 +39,7 @@ class Slice(NamedTuple):
     mean: Floats
     covariance: Floats
     expansion: Quadratic  # about the mean
-    row_skewness: Floats
+    row_skewness: Floats  # in absolute value
 
 
 def slices(
@@ -49,10 +51,10 @@ def slices(
     at: Floats | None = None,
 ) -> Iterator[Slice]:
     """Yield `WIDTH` slices, or those `at` given z, expanded in the columns `expanded`."""
-    mean = np.zeros(0)
+    mean, count = np.zeros(0), count_directions(Family.of(problem.family))
     rule = _gauss_rule(posterior) if at is None else (at, np.ones(len(at)))
     for z, weight in zip(*rule, strict=True):
-        cubics = aligned_zeros(3, problem.columns.shape[1] * with_skewness)
+        cubics = aligned_zeros(3, count * problem.columns.shape[1] * with_skewness)
         for cautious in (True,) if posterior.cautious else (False, True):
             log_density, columns, point, covariance, expansion = _slice(
                 problem, model, z, cautious, mean, expanded, cubics
@@ -68,7 +70,7 @@ def slices(
             point,
             symmetric(covariance[:-1, :-1]),
             expansion,
-            cubics[0].ravel(),
+            np.abs(cubics[0]).reshape(count, -1).sum(axis=0),
         )
 
 

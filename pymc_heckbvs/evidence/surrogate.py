@@ -141,7 +141,9 @@ def _log_masses(surrogate: Surrogate, work: Workspace, anchor: int, model: Mask)
         start = term_start(prior, columns, size - 1)
         dispersion = prior.dispersion[columns[start]]
         if dispersion > 0.0:
-            total += absorb_factor(mean, covariance, start, (start, size), dispersion, vectors[2:])
+            total += absorb_factor(
+                mean, covariance, start, (start, size), prior.factor, dispersion, vectors[2:]
+            )
         size = start
     return total
 

@@ -15,7 +15,11 @@ import math
 import pytensor.tensor as pt
 
 from pymc_heckbvs.arrays import Graph
-from pymc_heckbvs.families.probit_link import normal_log_cdf
+from pymc_heckbvs.families.normal_cdf import normal_log_cdf
+
+
+def correlation(z: Graph) -> Graph:
+    return 1 - 2 * pt.reciprocal(pt.exp(2 * z) + 1)
 
 
 def selected(
@@ -27,9 +31,8 @@ def selected(
     residual_variance: Graph,
 ) -> Graph:
     """Log density of the outcome, plus the log probability of selection given it."""
-    rho = 1 - 2 * pt.reciprocal(pt.exp(2 * z) + 1)
     outcome_precision = pt.reciprocal(1 + residual_variance)
-    error_covariance = rho - covariance
+    error_covariance = correlation(z) - covariance
     slope = error_covariance * outcome_precision
     remaining_variance = 1 + index_variance - slope * error_covariance
     outcome = 0.5 * (

@@ -60,7 +60,7 @@ class LinearBVS(VariableSelection):
         As in `HeckmanBVS`.
     """
 
-    _TITLE = "Linear variable selection, normal errors"
+    _TITLE = "Linear variable selection"
 
     def __init__(
         self,
@@ -90,6 +90,10 @@ class LinearBVS(VariableSelection):
             raise InputError(
                 "A linear model's MOM prior needs complete covariates. Use prior='population', "
                 "'mixture' or 'g', or pass missing='drop'."
+            )
+        if isinstance(prior, priors.NonLocalPrior) and not isinstance(prior, priors.MOMPrior):
+            raise InputError(
+                f"The {prior.TITLE} prior is for Heckman models. A linear one has 'mom'."
             )
         if isinstance(self._priors.scale, priors.GammaScale):
             raise InputError("A linear model always has the prior 1/sigma.")

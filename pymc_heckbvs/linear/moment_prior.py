@@ -11,6 +11,7 @@ import numpy as np
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior, terms_with_factors
+from pymc_heckbvs.evidence.factors import moment_factor
 from pymc_heckbvs.evidence.gaussian import symmetric
 from pymc_heckbvs.evidence.moments import (
     Factored,
@@ -18,7 +19,6 @@ from pymc_heckbvs.evidence.moments import (
     entanglement,
     log_mean_of_factors,
     mean_square_of,
-    moment_factor,
 )
 from pymc_heckbvs.evidence.proposal import Proposal
 from pymc_heckbvs.linear.regression import Regression
@@ -57,7 +57,9 @@ class Tilted(NamedTuple):
 def tilt(prior: ColumnPrior, part: NormalPart) -> Tilted:
     """Average the factors over log τ by the trapezoid rule."""
     dispersion = np.full(len(part.columns), prior.dispersion[0])
-    normal = Factored(terms_with_factors(prior, part.columns), dispersion, part.covariance)
+    normal = Factored(
+        terms_with_factors(prior, part.columns), dispersion, prior.factor, part.covariance
+    )
     middle, step = (
         0.5 * math.log(part.shape / part.rate),
         0.5 / math.sqrt(part.shape + len(dispersion)),
@@ -77,7 +79,7 @@ def tilt(prior: ColumnPrior, part: NormalPart) -> Tilted:
             mass, u = mass + math.exp(value - top), u + direction * step
     for j in range(len(mean)):
         mean[j] = mode * part.slopes[j]
-    tilted = Factored(normal.factors, dispersion, part.covariance.copy())
+    tilted = Factored(normal.factors, dispersion, prior.factor, part.covariance.copy())
     tangle = entanglement(tilted, mean)
     absorb_factors(tilted, tilted.factors, mean, True)
     constant = math.log(2.0) + part.shape * math.log(part.rate) - math.lgamma(part.shape)
@@ -90,7 +92,7 @@ def _log_factors(prior: ColumnPrior, columns: Indices, points: Floats) -> Floats
     for i in range(len(points)):
         for k in range(len(factors)):
             square = mean_square_of(points[i], factors[k, 0], factors[k, 1])
-            totals[i] += moment_factor(square, prior.dispersion[0])[0]
+            totals[i] += moment_factor(square, prior.dispersion[0], 1.0)[0]
     return totals
 
 

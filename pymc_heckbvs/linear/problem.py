@@ -6,7 +6,7 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.design import Design
-from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior
+from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior, Factor
 from pymc_heckbvs.linear.regression import CHI_SQUARED, FIXED, HEAVY_TAILED, Regression
 from pymc_heckbvs.priors import CoefficientPrior, GPrior, MOMPrior, PopulationGPrior
 from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
@@ -66,6 +66,8 @@ def regression_of(design: Design, prior: CoefficientPrior) -> Regression:
         has_collinear_columns=bool(size and np.linalg.eigvalsh(products)[0] <= COLLINEAR),
         precision=sums[1, :-1, :-1] / (g * (degrees if mixing else 1)),
         dispersion=np.full(size, dispersion),
+        log_constants=np.zeros(size),
+        factor=Factor(),
     )
     shares_sums = is_g_prior and rows == design.n_selected
     return Regression(

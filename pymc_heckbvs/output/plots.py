@@ -194,6 +194,6 @@ class Plots:
         return figure
 
     def residuals(self) -> Figure:
-        """Check normal errors, the outcome's mean and the probability of selection."""
+        """Check the errors' distribution, the outcome's mean and the probability of selection."""
         request = self._result._request()
         return plot_residuals(self._result._sample(request), request.stream(4))

@@ -14,11 +14,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from pymc_heckbvs import __version__
+from pymc_heckbvs.design import Design
 from pymc_heckbvs.display import Table, html_table, to_precision
 from pymc_heckbvs.errors import InputError, ScoringError, listed
 from pymc_heckbvs.estimates.estimable import DRAWS
 from pymc_heckbvs.output.tables import as_text
-from pymc_heckbvs.summary import model_table
+from pymc_heckbvs.summary import model_table, remarks_on_tails
 
 if TYPE_CHECKING:
     from pymc_heckbvs.result import SearchResult
@@ -118,6 +119,7 @@ def _on_selection(result: SearchResult) -> list[str]:
         _attempt(lambda: repr(result.selection_bias()), "Selection bias cannot be estimated."),
         _attempt(lambda: _population_mean(result), "The population's mean cannot be estimated."),
         repr(result.exclusion_restrictions()),
+        *remarks_on_tails(result),
     ]
 
 
@@ -164,9 +166,11 @@ def _population_mean(result: SearchResult) -> str:
         to_precision(x, sd)
         for x in (*corrected[["mean", "lower", "upper"]], table.loc["naive", "mean"])
     )
+    is_binary = result.model._design.family.is_binary
+    subject, noun = ("prevalence", "prevalence") if is_binary else ("mean outcome", "mean")
     return (
-        f"The mean outcome is {naive} in the observed rows. Corrected for selection, the whole "
-        f"population's mean is {mean} (95% interval {lower} to {upper})."
+        f"The {subject} is {naive} in the observed rows. Corrected for selection, the whole "
+        f"population's {noun} is {mean} (95% interval {lower} to {upper})."
     )
 
 
@@ -225,10 +229,7 @@ def _coefficients(result: SearchResult) -> list[str]:
     return [
         _paragraph(
             "These are averaged over models, with a coefficient counted as zero where its term is "
-            "out. Outcome coefficients are in the outcome's units, and sigma is its error's "
-            "standard deviation."
-            + " Selection coefficients are on the probit scale; rho is the errors' correlation, "
-            "and lambda is rho times sigma." * has_selection
+            f"out. {_on_scales(result.model._design)}"
         ),
         _figure(result.plot.coefficients(), "Coefficients with 95% intervals"),
         _table(as_text(shown, title=f"Posterior means and 95% intervals{hidden}")),
@@ -256,13 +257,30 @@ def _bias(result: SearchResult) -> list[str]:
     ]
 
 
+def _on_scales(design: Design) -> str:
+    if design.family.is_binary:
+        return "Both equations are on the probit scale, and rho is their errors' correlation."
+    spread, scale = ("scale", "t") if design.family.has_shape else ("standard deviation", "probit")
+    text = f"Outcome coefficients are in the outcome's units, and sigma is its error's {spread}."
+    text += design.has_selection * (
+        f" Selection coefficients are on the {scale} scale; rho is the errors' correlation, and "
+        "lambda is rho times sigma."
+    )
+    return text + " The errors have nu degrees of freedom." * design.family.has_shape
+
+
 def _fit(result: SearchResult) -> list[str]:
+    design = result.model._design
+    look = (
+        "most bars reach the line"
+        if design.family.is_binary
+        else "the points on the left stay near the band, and most bars in the rest reach the line"
+    )
+    errors = "t" if design.family.has_shape else "normal"
     return [
         _paragraph(
-            "If the model fits, the points on the left stay near the band, and most bars in the "
-            "rest reach the line."
-            + " The correction for selection leans on normal errors."
-            * result.model._design.has_selection
+            f"If the model fits, {look}."
+            + f" The correction for selection leans on {errors} errors." * design.has_selection
         ),
         _figure(result.plot.residuals(), "Residual checks"),
     ]
@@ -294,6 +312,7 @@ def _search(result: SearchResult) -> list[str]:
 def _specification(result: SearchResult) -> list[str]:
     has_selection = result.model._design.has_selection
     others = "N(0, 1) on log(1/sigma) and atanh(rho)" if has_selection else "1/sigma"
+    others = "N(0, 1) on atanh(rho)" if result.model._design.family.is_binary else others
     facts = result._facts() | {
         "Estimates": f"{DRAWS:,} draws. The search weighs the models; within each, the priors are "
         f"N(0, 100) on standardised coefficients and {others}.",

@@ -1,60 +1,88 @@
 """Compare the data with what the fitted model would produce."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy import special
 
 from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.design import Equation
+from pymc_heckbvs.design import Design, Equation
+from pymc_heckbvs.estimates.expectations import Expectations, Kind
 from pymc_heckbvs.estimates.predictions import outcome_errors
 from pymc_heckbvs.estimates.sample import Sample
 from pymc_heckbvs.output.style import BLUE, GREY, ORANGE, panels
-from pymc_heckbvs.sampling.units import Basis
+from pymc_heckbvs.sampling.units import Basis, Parameters
 
 _MOST_ROWS, _REPLICATES, _BINS = 5000, 200, 12
 
 
 def plot_residuals(sample: Sample, rng: np.random.Generator) -> Figure:
     design = sample.filled
-    beta, alpha, sigma, rho = (draws.mean(axis=0) for draws in sample.parameters)
+    typical = Parameters(*(draws.mean(axis=0, keepdims=True) for draws in sample.parameters))
 
     def some_of(rows: Mask) -> Mask:
         return rows & (rng.random(len(rows)) < _MOST_ROWS / rows.sum())
 
-    def linear(equation: Equation, coefficients: Floats, rows: Mask) -> Floats:
-        return equation.coding.of_fitted(Basis.of(equation).names, rows) @ coefficients
+    def columns(equation: Equation, rows: Mask) -> Floats:
+        return np.ascontiguousarray(equation.coding.of_fitted(Basis.of(equation).names, rows))
+
+    def chances(kind: str, x: Floats, w: Floats) -> Floats:
+        expectations = Expectations(Kind.checked(design, kind, False), typical, 1)
+        return expectations.stack(lambda rows, values: values[0], x, w)[:, 0]
 
     seen, anyone = some_of(design.selected), some_of(np.ones(design.n_rows, dtype=bool))
-    mu, index = (
-        linear(design.outcome, beta, seen[design.selected] if design.has_selection else seen),
-        linear(design.selection, alpha, seen),
-    )
-    errors = (design.y_by_row[seen] - mu) / sigma
-    replicated = outcome_errors(np.tile(index, (_REPLICATES, 1)), rho, True, rng)
-    expected = replicated.mean(axis=0)
+    x = columns(design.outcome, seen[design.selected] if design.has_selection else seen)
+    w, y = columns(design.selection, seen), design.y_by_row[seen]
+    count = len(design.equations) + (not design.family.is_binary)
+    figure, axes = panels(1, count, 3.7 * count, 3.7)
+    if design.family.is_binary:
+        _calibration(axes[0], chances("selected", x, w), y, BLUE)
+        axes[0].set(
+            title="Is the outcome calibrated?",
+            xlabel="Probability of a one, if selected",
+            ylabel="Share of ones",
+        )
+    else:
+        index = np.tile(w @ typical.alpha[0], (_REPLICATES, 1))
+        replicated = outcome_errors(index, typical.rho, typical.nu, True, rng)
+        _errors(axes, design, y, x @ typical.beta[0], typical.sigma[0], replicated)
+    if design.has_selection:
+        w = columns(design.selection, anyone)
+        _calibration(
+            axes[-1],
+            chances("probability", np.empty((len(w), 0)), w),
+            design.selected[anyone].astype(float),
+            ORANGE,
+        )
+        axes[-1].set(
+            title="Is selection calibrated?",
+            xlabel="Probability of selection",
+            ylabel="Share selected",
+        )
+    return figure
 
-    count = 1 + len(design.equations)
-    figure, (quantiles, means, *rest) = panels(1, count, 3.7 * count, 3.7)
+
+def _errors(
+    axes: Sequence[Axes], design: Design, y: Floats, mu: Floats, sigma: float, replicated: Floats
+) -> None:
+    errors, expected, (quantiles, means) = (y - mu) / sigma, replicated.mean(axis=0), axes[:2]
+    given = ", if selected" * design.has_selection
     _quantiles(quantiles, errors, replicated)
+    quantiles.set(
+        title=f"Are the errors {design.family.name}?",
+        xlabel=f"Model's quantiles{given}",
+        ylabel="Error / σ",
+    )
     means.plot(mu + sigma * expected, errors - expected, ".", color="0.75", markersize=2.5)
     _binned(means, mu + sigma * expected, errors - expected, replicated.var(axis=0), BLUE)
     means.axhline(0, color=GREY, linewidth=0.8)
-    means.set(
-        title="Is the mean right?", xlabel="Expected outcome, if selected", ylabel="Residual / σ"
-    )
-    if not design.has_selection:
-        quantiles.set_xlabel("Model's quantiles")
-        means.set_xlabel("Expected outcome")
-        return figure
-    (selection,) = rest
-    chance = special.ndtr(linear(design.selection, alpha, anyone))
-    _binned(selection, chance, design.selected[anyone].astype(float), chance * (1 - chance), ORANGE)
-    selection.axline((0.5, 0.5), slope=1, color=GREY, linewidth=0.8)
-    selection.set(
-        title="Is selection calibrated?", xlabel="Probability of selection", ylabel="Share selected"
-    )
-    return figure
+    means.set(title="Is the mean right?", xlabel=f"Expected outcome{given}", ylabel="Residual / σ")
+
+
+def _calibration(ax: Axes, chance: Floats, happened: Floats, colour: str) -> None:
+    _binned(ax, chance, happened, chance * (1 - chance), colour)
+    ax.axline((0.5, 0.5), slope=1, color=GREY, linewidth=0.8)
 
 
 def _quantiles(ax: Axes, errors: Floats, replicated: Floats) -> None:
@@ -62,9 +90,6 @@ def _quantiles(ax: Axes, errors: Floats, replicated: Floats) -> None:
     ax.fill_between(middle, low, high, color="0.85", linewidth=0, label="95% band")
     ax.plot(middle, middle, color=GREY, linewidth=0.8)
     ax.plot(middle, np.sort(errors), ".", color=BLUE, markersize=3)
-    ax.set(
-        title="Are the errors normal?", xlabel="Model's quantiles, if selected", ylabel="Error / σ"
-    )
     ax.legend(frameon=False)
 
 

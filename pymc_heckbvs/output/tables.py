@@ -13,8 +13,7 @@ from pymc_heckbvs.errors import InputError, require_count
 
 # Columns that are rounded by another's size: that of their standard error.
 _ROUNDED_BY = dict.fromkeys(["mean", "sd", "estimate", "se", "lower", "upper"], ("sd", "se")) | {
-    "ols": ("ols_se",),
-    "ols_se": ("ols_se",),
+    naive + suffix: (f"{naive}_se",) for naive in ("ols", "probit") for suffix in ("", "_se")
 }
 _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from pymc_heckbvs.priors.coefficients import (
     CoefficientPrior,
     GPrior,
-    MOMPrior,
     PopulationGPrior,
     VaguePrior,
 )
+from pymc_heckbvs.priors.emom import EMOMPrior
+from pymc_heckbvs.priors.imom import IMOMPrior
 from pymc_heckbvs.priors.models import BetaBinomial, ModelPrior, TermProbabilities, UniformModels
+from pymc_heckbvs.priors.mom import MOMPrior
+from pymc_heckbvs.priors.non_local import NonLocalPrior
 from pymc_heckbvs.priors.nuisance import (
     BetaCorrelation,
     CorrelationPrior,
@@ -19,22 +22,30 @@ from pymc_heckbvs.priors.nuisance import (
     ReferenceScale,
     ScalePrior,
 )
+from pymc_heckbvs.priors.tmom import TMOMPrior
 
 __all__ = [
     "BetaBinomial",
     "BetaCorrelation",
     "CoefficientPrior",
+    "EMOMPrior",
     "GPrior",
     "GammaScale",
+    "IMOMPrior",
     "MOMPrior",
     "ModelPrior",
+    "NonLocalPrior",
     "PopulationGPrior",
     "Priors",
     "ReferenceScale",
     "ScalePrior",
+    "TMOMPrior",
     "TermProbabilities",
     "UniformModels",
 ]
+
+
+NON_LOCAL = (MOMPrior, EMOMPrior, IMOMPrior, TMOMPrior)  # in compiled code's order
 
 
 @dataclass(frozen=True)

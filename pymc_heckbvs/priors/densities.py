@@ -1,13 +1,8 @@
-"""The log densities of the priors that are not normal, as PyTensor graphs."""
+"""The log density of the priors on τ and ρ, as a PyTensor graph."""
 
 import pytensor.tensor as pt
 
 from pymc_heckbvs.arrays import Graph
-
-
-def moment_factor(mean_square: Graph, dispersion: Graph) -> Graph:
-    """The MOM prior over its normal part, for a term with this mean squared coefficient."""
-    return pt.log(mean_square / dispersion)
 
 
 def nuisance(

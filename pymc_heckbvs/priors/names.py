@@ -5,9 +5,13 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from pymc_heckbvs.errors import require_choice
-from pymc_heckbvs.priors.coefficients import GPrior, MOMPrior, PopulationGPrior
+from pymc_heckbvs.priors.coefficients import GPrior, PopulationGPrior
+from pymc_heckbvs.priors.emom import EMOMPrior
+from pymc_heckbvs.priors.imom import IMOMPrior
 from pymc_heckbvs.priors.models import BetaBinomial, TermProbabilities, UniformModels
+from pymc_heckbvs.priors.mom import MOMPrior
 from pymc_heckbvs.priors.nuisance import BetaCorrelation, GammaScale, ReferenceScale
+from pymc_heckbvs.priors.tmom import TMOMPrior
 
 if TYPE_CHECKING:
     from pymc_heckbvs.priors import Priors
@@ -16,6 +20,9 @@ if TYPE_CHECKING:
 _NAMED: dict[str, dict[str, Any]] = {
     "coefficients": {
         "mom": MOMPrior(),
+        "emom": EMOMPrior(),
+        "imom": IMOMPrior(),
+        "tmom": TMOMPrior(),
         "g": GPrior(),
         "population": PopulationGPrior(),
         "mixture": PopulationGPrior(heavy_tailed=True),

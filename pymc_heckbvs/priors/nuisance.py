@@ -64,6 +64,14 @@ class LogNormalScale:
     log_constant: ClassVar[float] = -math.log(2 * math.pi) / 2
 
 
+@dataclass(frozen=True)
+class HeldScale:
+    """A binary outcome has no τ. Its place holds a narrow density about 1, which integrates out."""
+
+    hyperparameters: ClassVar[tuple[float, ...]] = 1.0, 0.0, 1e6
+    log_constant: ClassVar[float] = math.log(1e6 / (2 * math.pi)) / 2
+
+
 type ScalePrior = GammaScale | ReferenceScale | LogNormalScale
 
 

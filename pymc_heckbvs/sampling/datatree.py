@@ -45,11 +45,13 @@ def to_datatree(
 
 
 def _posterior(design: Design, points: Floats) -> xr.Dataset:
-    beta, alpha, sigma, rho = Parameters.of(design, points)
+    parameters = Parameters.of(design, points)
     posterior = xr.Dataset()
-    posterior["beta"] = (*_BY_DRAW, "outcome_column"), beta
-    posterior["alpha"] = (*_BY_DRAW, "selection_column"), alpha
-    posterior["sigma"], posterior["rho"] = (_BY_DRAW, sigma), (_BY_DRAW, rho)
+    posterior["beta"] = (*_BY_DRAW, "outcome_column"), parameters.beta
+    posterior["alpha"] = (*_BY_DRAW, "selection_column"), parameters.alpha
+    for name, draws in parameters.errors(design).items():
+        if name != "lambda":  # which the PyMC model lacks
+            posterior[name] = _BY_DRAW, draws
     equations = zip(("outcome", "selection"), standardised(design, points), strict=True)
     for name, (intercept, slopes) in equations:
         posterior[f"std_{name}_intercept"] = _BY_DRAW, intercept

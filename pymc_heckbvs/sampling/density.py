@@ -8,12 +8,13 @@ import numpy as np
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel
 from pymc_heckbvs.compiled.lanes import WIDTH, LaneArray, as_lanes, broadcast, lane_sum, zero_lanes
-from pymc_heckbvs.evidence.expansion import RUN, jacobian, nuisance_prior, run_from
+from pymc_heckbvs.evidence.expansion import RUN, jacobian, nuisance_prior, row_of, run_from
+from pymc_heckbvs.evidence.factors import log_factor
 from pymc_heckbvs.evidence.gaussian import multiply
-from pymc_heckbvs.evidence.moments import mean_square_of, moment_factor
+from pymc_heckbvs.evidence.moments import mean_square_of
 from pymc_heckbvs.evidence.problem import Problem
-from pymc_heckbvs.evidence.products import add_products, combine
-from pymc_heckbvs.evidence.sites import taylor_site
+from pymc_heckbvs.evidence.products import Span, add_products, combine
+from pymc_heckbvs.evidence.rows import taylor_site
 
 
 class Density(NamedTuple):
@@ -22,9 +23,9 @@ class Density(NamedTuple):
     outcome_start: int
     precision: Floats
     log_constant: float
-    factors: Indices  # the span of each term with a MOM factor
+    factors: Indices  # the span of each term with a factor
     dispersion: Floats  # of each such term
-    softening: Floats  # the floor under its mean square; zero for the true posterior
+    floors: Floats  # rows (log κ, d): κ exp(−d · mean square) is added to the factor, to soften it
 
     @classmethod
     def of(cls, problem: Problem, model: Mask) -> "Density":
@@ -41,10 +42,10 @@ class Density(NamedTuple):
             columns,
             int(np.searchsorted(columns, problem.outcome_start)),
             precision,
-            problem.log_constant + normalising,
+            problem.log_constant + normalising + prior.log_constants[columns].sum(),
             spans[dispersion > 0],
             dispersion[dispersion > 0],
-            np.zeros(np.count_nonzero(dispersion)),
+            np.tile([-math.inf, 0.0], (int(np.count_nonzero(dispersion)), 1)),
         )
 
 
@@ -58,31 +59,38 @@ def _log_prior(density: Density, point: Floats, gradient: Floats) -> float:
     gradient[-2], gradient[-1] = slopes
     for k in range(len(density.factors)):
         start, stop = density.factors[k, 0], density.factors[k, 1]
-        mean_square, floor = mean_square_of(point, start, stop), density.softening[k]
-        fill = math.exp(-mean_square / floor) if floor else 0.0
-        softened = mean_square + floor * fill
-        factor, (slope,), _ = moment_factor(softened, density.dispersion[k])
-        total += factor
+        square, (log_floor, decay) = mean_square_of(point, start, stop), density.floors[k]
+        factor, slope, _ = log_factor(
+            problem.prior.factor, square, density.dispersion[k], stop - start
+        )
+        softened = np.logaddexp(factor, log_floor - decay * square)
+        total, share = total + softened, math.exp(factor - softened)
         for i in range(start, stop):
-            gradient[i] += slope * (1.0 - fill) * 2.0 * point[i] / (stop - start)
+            gradient[i] += (share * slope - (1.0 - share) * decay) * 2.0 * point[i] / (stop - start)
     return total + nuisance
 
 
 @kernel
 def _differentiate_run(
-    present: LaneArray, rows: LaneArray, is_selected: bool, z: float
-) -> tuple[float, float]:
+    problem: Problem, rows: LaneArray, lanes: Span, point: Floats, gradient: Floats
+) -> float:
     """Turn each row's index and residual into its slopes in them and its log density.
 
-    Return the sums of the log densities and of their slopes in z.
+    Add the slopes in z and in any shape to `gradient`, and return the sum of the log densities.
     """
-    total = z_slope = zero = broadcast(0.0)
-    for i in range(len(present)):
-        site = taylor_site(is_selected, (rows[0, i], rows[1, i]), z, (zero, zero, zero))
+    total = z_slope = shape_slope = broadcast(0.0)
+    start, z, shape = lanes[0], point[-1], point[-3]
+    present = as_lanes(problem.columns)[0][start:]  # the intercept, which is zero in the padding
+    for i in range(lanes[1] - start):
+        row = row_of(problem, start < problem.selected_lanes, start + i, z, shape)
+        site = taylor_site(row, (rows[0, i], rows[1, i]))
         (rows[0, i], rows[1, i]), rows[2, i] = site.gradient, site.value
         total += present[i] * site.value
-        z_slope += present[i] * site.z_slope
-    return lane_sum(total), lane_sum(z_slope)
+        z_slope += present[i] * site.z.slope
+        shape_slope += present[i] * site.shape.slope
+    gradient[-1] += lane_sum(z_slope)
+    gradient[-3] += lane_sum(shape_slope)
+    return lane_sum(total)
 
 
 @allocating
@@ -96,10 +104,7 @@ def _sum_rows(density: Density, point: Floats, gradient: Floats, values: LaneArr
         stop, is_selected = run_from(problem, start)
         for e in range(1 + is_selected):
             combine(data, columns, spans[e], point, (start, stop), rows[e])
-        present = data[0][start:stop]  # the intercept, which is zero in the padding
-        value, z_slope = _differentiate_run(present, rows, is_selected, point[-1])
-        total += value
-        gradient[-1] += z_slope
+        total += _differentiate_run(problem, rows, (start, stop), point, gradient)
         for e in range(1 + is_selected):
             add_products(data, columns, spans[e], rows[e], (start, stop), gradient)
         for lane in range(start, min(stop, len(values))):
@@ -113,7 +118,7 @@ def log_posterior(density: Density, point: Floats, gradient: Floats) -> float:
     """Return log p(data, point) with every constant, and set its gradient. NaN if τ ≤ 0."""
     total = _log_prior(density, point, gradient)
     total += _sum_rows(density, point, gradient, zero_lanes(1, 0)[0])
-    log_jacobian, (slope,), _ = jacobian(point[-2], density.problem.n_selected)
+    log_jacobian, (slope,), _ = jacobian(point[-2], density.problem.n_densities)
     gradient[-2] += slope
     return total + log_jacobian
 
@@ -130,4 +135,6 @@ def row_log_likelihoods(
         _sum_rows(density, points[draw], gradient, as_lanes(values))
         log_jacobian = jacobian(points[draw, -2], 1.0)[0] - math.log(y_scale)
         for row, position in enumerate(positions):
-            out[draw, row] = flat[position] + log_jacobian * (position < first_unselected)
+            out[draw, row] = flat[position] + log_jacobian * (position < first_unselected) * (
+                problem.n_densities > 0
+            )

@@ -25,20 +25,24 @@ class Expansions(NamedTuple):
 
     def transport(self, density: Density) -> tuple[Transport, float]:
         """Return the transport for this density's model, and its approximate log marginal."""
-        count, size = len(self.z), len(density.columns)
-        log_mass, mean, root = (
-            np.empty(count),
-            np.empty((count, size)),
-            np.zeros((count, size, size)),
-        )
-        _gaussians(
-            self, density, np.searchsorted(self.columns, density.columns), log_mass, mean, root
-        )
+        log_mass, mean, root, _ = self._normals(density)
         usable = np.isfinite(log_mass)
         if usable.sum() < 3:
             raise ScoringError("The posterior could not be approximated, so it cannot be sampled.")
         transport = Transport.through(self.z[usable], log_mass[usable], mean[usable], root[usable])
         return transport, log_mass[usable].max() - transport.log_density[1:-1].max()
+
+    def log_factor_means(self, density: Density) -> Floats:
+        """Return the log mean of each term's factor, at the likeliest z."""
+        log_mass, _, _, by_factor = self._normals(density)
+        return np.asarray(by_factor[np.nanargmax(log_mass)])
+
+    def _normals(self, density: Density) -> tuple[Floats, Floats, Floats, Floats]:
+        size, own = len(density.columns), np.searchsorted(self.columns, density.columns)
+        shapes = (), (size,), (size, size), (len(density.factors),)
+        log_mass, mean, root, by_factor = (np.zeros((len(self.z), *shape)) for shape in shapes)
+        _gaussians(self, density, own, log_mass, mean, root, by_factor)
+        return log_mass, mean, root, by_factor
 
 
 @entry_point
@@ -49,6 +53,7 @@ def _gaussians(
     log_mass: Floats,
     mean: Floats,
     root: Floats,
+    by_factor: Floats,
 ) -> None:
     """Factors are absorbed in one order at every z. The best order would jump from node to node."""
     size = len(own)
@@ -62,6 +67,15 @@ def _gaussians(
         total += 0.5 * multiply(covariance, size, linear, mean[k])
         for t in range(len(density.factors)):
             span = density.factors[t, 0], density.factors[t, 1]
-            total += absorb_factor(mean[k], covariance, size, span, density.dispersion[t], work)
+            by_factor[k, t] = absorb_factor(
+                mean[k],
+                covariance,
+                size,
+                span,
+                density.problem.prior.factor,
+                density.dispersion[t],
+                work,
+            )
+            total += by_factor[k, t]
         total += expansions.constant[k] + density.log_constant
         log_mass[k] = total if cholesky(covariance, size) else math.nan

@@ -14,10 +14,11 @@ from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.errors import ScoringError
 from pymc_heckbvs.evidence.conditional import Node, matched_node
-from pymc_heckbvs.evidence.expansion import TAYLOR, Quadratic, expand, new_fit, new_quadratic
+from pymc_heckbvs.evidence.expansion import Quadratic, expand, new_fit, new_quadratic
 from pymc_heckbvs.evidence.gaussian import symmetric
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.scan import laplace_node_near
+from pymc_heckbvs.evidence.sites import TAYLOR
 from pymc_heckbvs.evidence.skewness import Skewness
 from pymc_heckbvs.sampling.expansions import Expansions
 

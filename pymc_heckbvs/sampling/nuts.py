@@ -1,8 +1,8 @@
 """Run nutpie on one model's transported posterior.
 
-The MOM density is zero wherever a coefficient is, and NUTS does not cross such a wall.
-So the chains follow a softened posterior, with θ² + c exp(−θ²/c) in place of each θ², and
-are resampled with the ratio of the two posteriors as weights. No weight exceeds one.
+A non-local density is zero wherever a coefficient is, and NUTS does not cross such a wall.
+So the chains follow a softened posterior, with a floor added to each term's factor, and are
+resampled with the ratio of the two posteriors as weights. No weight exceeds one.
 """
 
 import math
@@ -20,8 +20,10 @@ from scipy.special import softmax
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.errors import require_between, require_count
+from pymc_heckbvs.evidence.moments import MOM
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.sampling.density import Density
+from pymc_heckbvs.sampling.expansions import Expansions
 from pymc_heckbvs.sampling.guide import guide
 from pymc_heckbvs.sampling.resampling import systematic
 from pymc_heckbvs.sampling.transport import evaluate
@@ -30,6 +32,7 @@ from pymc_heckbvs.search.workers import available_cores, fill_in_parts
 MAX_RHAT, LEAST_ESS_PER_CHAIN = 1.01, 100
 LONGEST_CHAIN = 16_000
 _SOFTENING = 0.18  # c, as a share of the coefficient's posterior variance
+_FLAT_FLOOR = 0.4  # as a share of the factor's mean
 _WORTH_THREADS = 60_000  # cells of data; with fewer, threads mostly wait for Python's lock
 _STRAY = 6.5  # a standard normal is this far out once in 10¹⁰ draws
 _STATISTICS = {
@@ -95,13 +98,19 @@ class Draws(NamedTuple):
 class Sampler:
     def __init__(self, problem: Problem, model: Mask, options: Options) -> None:
         self.options, self.exact = options, Density.of(problem, model)
-        self.transport, _ = guide(problem, model, model).transport(self.exact)
-        variances = (self.transport.root[self.transport.log_density.argmax()] ** 2).sum(axis=1)
-        softening = [
-            _SOFTENING * variances[start:stop].mean() for start, stop in self.exact.factors
-        ]
-        self.softened = self.exact._replace(softening=np.array(softening))
+        expansions = guide(problem, model, model)
+        self.transport, _ = expansions.transport(self.exact)
+        self.softened = self.exact._replace(floors=self._floors(expansions))
         self.size = len(self.exact.columns) + 1
+
+    def _floors(self, expansions: Expansions) -> Floats:
+        """The MOM prior's θ² gains c exp(−θ²/c). A steeper factor needs a flat floor."""
+        if self.exact.problem.prior.factor.kind != MOM:
+            heights = expansions.log_factor_means(self.exact) + math.log(_FLAT_FLOOR)
+            return np.column_stack([heights, np.zeros(len(heights))])
+        variances = (self.transport.root[self.transport.log_density.argmax()] ** 2).sum(axis=1)
+        c = _SOFTENING * np.array([variances[a:b].mean() for a, b in self.exact.factors])
+        return np.column_stack([np.log(c / self.exact.dispersion), 1 / c])
 
     def log_density(self, positions: Floats) -> Floats:
         """Return the posterior's log density at each row, scaled by the marginal likelihood."""

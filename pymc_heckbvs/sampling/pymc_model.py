@@ -9,13 +9,22 @@ from pymc.distributions.transforms import Interval
 
 from pymc_heckbvs.arrays import Floats, Graph
 from pymc_heckbvs.design import Design, Equation
-from pymc_heckbvs.distributions import GroupedMOM, Heckman, g_prior
+from pymc_heckbvs.distributions import (
+    GroupedMOM,
+    Heckman,
+    HeckmanProbit,
+    HeckmanT,
+    g_prior,
+    non_local,
+)
 from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.families import degrees_of_freedom
 from pymc_heckbvs.priors import (
     BetaCorrelation,
     GammaScale,
     GPrior,
     MOMPrior,
+    NonLocalPrior,
     Priors,
     ReferenceScale,
 )
@@ -31,14 +40,21 @@ def build(design: Design, priors: Priors) -> pm.Model:
     with pm.Model(coords=coordinates(design), model=None) as model:
         theta = _standardised("outcome", design.outcome, x, priors.coefficients)
         alpha = _standardised("selection", design.selection, w, priors.coefficients)
-        sigma, rho = _sigma(priors.scale, design.y_scale), _rho(priors.rho)
+        sigma = pt.ones(()) if design.family.is_binary else _sigma(priors.scale, design.y_scale)
+        rho = _rho(priors.rho)
         pm.Deterministic("beta", outcome_coefficients(design, *theta, sigma), dims="outcome_column")
         pm.Deterministic(
             "alpha", Basis.of(design.selection).coefficients(*alpha), dims="selection_column"
         )
         # NaN is added last, where it cannot reach a gradient.
         mu = design.y_mean + sigma * (theta[0] + np.nan_to_num(x_on_all_rows) @ theta[1]) + unknown
-        Heckman("y", mu, alpha[0] + w @ alpha[1], sigma, rho, observed=design.y_by_row, dims="row")
+        index, data = alpha[0] + w @ alpha[1], {"observed": design.y_by_row, "dims": "row"}
+        if design.family.is_binary:
+            HeckmanProbit("y", mu, index, rho, **data)
+        elif design.family.has_shape:
+            HeckmanT("y", mu, index, sigma, rho, _nu(), **data)
+        else:
+            Heckman("y", mu, index, sigma, rho, **data)
     return model
 
 
@@ -73,6 +89,8 @@ def _standardised(
         return intercept, GroupedMOM(
             label, prior.dispersion(name), Basis.of(equation).terms, dims=dims
         )
+    if isinstance(prior, NonLocalPrior):
+        return intercept, non_local(label, prior, name, Basis.of(equation).terms, dims=dims)
     if isinstance(prior, GPrior):
         return intercept, g_prior(label, values, prior.g(name), dims=dims)
     return intercept, pm.Normal(label, 0.0, INTERCEPT_SD, dims=dims)
@@ -87,6 +105,13 @@ def _sigma(prior: ScalePrior, y_scale: float) -> Graph:
         pm.Potential("reference_prior", -pt.log(sigma))
         return sigma
     return pm.LogNormal("sigma", math.log(y_scale), 1.0)
+
+
+def _nu() -> Graph:
+    def distribution(size: Graph) -> Graph:
+        return degrees_of_freedom(pm.LogNormal.dist(size=size))
+
+    return pm.CustomDist("nu", dist=distribution, default_transform=Interval(1, None))
 
 
 def _rho(prior: CorrelationPrior) -> Graph:

@@ -6,6 +6,7 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design import Design, Equation
+from pymc_heckbvs.families import degrees_of_freedom
 
 
 class Basis(NamedTuple):
@@ -48,27 +49,43 @@ class Parameters(NamedTuple):
     alpha: Floats
     sigma: Floats
     rho: Floats
+    nu: Floats  # infinite for normal errors
 
     @classmethod
     def of(cls, design: Design, points: Floats) -> "Parameters":
         theta, alpha = standardised(design, points)
-        sigma = design.y_scale / points[..., -2]
+        sigma, nu = design.y_scale / points[..., -2], np.full(points.shape[:-1], np.inf)
+        if design.family.is_binary:
+            sigma = np.ones_like(sigma)
+        if design.family.has_shape:
+            nu = degrees_of_freedom(np.exp(points[..., -3]))
         beta = outcome_coefficients(design, *theta, sigma)
         return cls(
-            beta, Basis.of(design.selection).coefficients(*alpha), sigma, np.tanh(points[..., -1])
+            beta,
+            Basis.of(design.selection).coefficients(*alpha),
+            sigma,
+            np.tanh(points[..., -1]),
+            nu,
         )
 
-    @property
-    def flat(self) -> Floats:
-        """Each draw's β, α, σ, ρ and λ = ρσ in a row."""
-        return np.column_stack([*self, self.rho * self.sigma])
+    def errors(self, design: Design) -> dict[str, Floats]:
+        """Return those of σ, ρ, λ = ρσ and ν that the model has."""
+        every = self._asdict() | {"lambda": self.rho * self.sigma}
+        return {name: every[name] for name in design.error_names}
+
+    def flat(self, design: Design) -> Floats:
+        """Return each draw in a row, as `coefficients.parameter_index` labels it."""
+        coefficients = self.beta, self.alpha
+        return np.column_stack(
+            [*coefficients[: len(design.equations)], *self.errors(design).values()]
+        )
 
 
 def standardised(design: Design, points: Floats) -> list[tuple[Floats, Floats]]:
     """Return the intercept and the slopes of the outcome equation, then of selection."""
     start = 1 + sum(len(term.values) for term in design.selection.terms)
     return [
-        (points[..., start], points[..., start + 1 : -2]),
+        (points[..., start], points[..., start + 1 : -2 - design.family.has_shape]),
         (points[..., 0], points[..., 1:start]),
     ]
 

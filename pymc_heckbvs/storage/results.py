@@ -17,6 +17,7 @@ from pymc_heckbvs.comparators.results import KINDS, ComparatorResult, LassoPath
 from pymc_heckbvs.design import Design, build_design
 from pymc_heckbvs.design.names import find_terms
 from pymc_heckbvs.errors import SearchWarning
+from pymc_heckbvs.families import FAMILIES
 from pymc_heckbvs.linear.model import LinearBVS
 from pymc_heckbvs.model import HeckmanBVS
 from pymc_heckbvs.priors import Priors, names
@@ -53,6 +54,7 @@ def save(result: SearchResult, path: PathLike) -> None:
     )
     description = _formulas_of(design) | {
         "missing": design.missing,
+        "family": design.family.name,
         "priors": {field: names.to_record(getattr(model.priors, field)) for field in _PRIORS},
         "terms": model.terms,
         "forced": list(compress(model.terms, model._space.forced)),
@@ -84,7 +86,7 @@ def load(path: PathLike) -> Any:
 
 def _rebuild(tree: xr.DataTree) -> SearchResult:
     about, table = json.loads(tree.attrs["description"]), tables.decode(tree["data"].to_dataset())
-    about = {"missing": "raise", "auxiliary": []} | about  # which version 1 lacks
+    about = {"missing": "raise", "auxiliary": [], "family": "normal"} | about  # for versions 1, 2
     require_safe_formulas(about, table.columns)
     design = build_design(
         about["outcome"],
@@ -93,6 +95,7 @@ def _rebuild(tree: xr.DataTree) -> SearchResult:
         about["missing"],
         about["auxiliary"],
         screen=False,
+        family=FAMILIES[about["family"]],
     )
     priors = Priors(
         **{

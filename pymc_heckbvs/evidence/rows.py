@@ -1,0 +1,97 @@
+"""One row's log-likelihood and its derivatives, from its family's graphs."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pymc_heckbvs.compiled.derivatives import with_derivatives
+from pymc_heckbvs.compiled.jit import inlined, kernel
+from pymc_heckbvs.compiled.lanes import Lanes, broadcast
+from pymc_heckbvs.evidence.pairs import Pair, Symmetric
+from pymc_heckbvs.families import NORMAL, Family, Tag, by_family
+
+# What a family's graphs may take.
+ARGUMENTS = (
+    *("index", "residual", "z", "shape", "side"),
+    *("index_variance", "covariance", "residual_variance"),
+)
+
+
+class Row(NamedTuple):
+    """What a row's likelihood depends on, besides its index and residual."""
+
+    family: Tag
+    is_selected: bool
+    z: Lanes
+    shape: Lanes
+    side: Lanes
+
+
+class Common(NamedTuple):
+    """The derivatives in a parameter that all rows share."""
+
+    slope: Lanes
+    cross: Pair
+    curvature: Lanes
+
+
+class Site(NamedTuple):
+    """A quadratic about a point. Curvatures and cross terms are negated second derivatives."""
+
+    value: Lanes
+    gradient: Pair
+    curvature: Symmetric
+    z: Common
+    shape: Common
+    z_shape: Lanes
+
+
+@inlined
+def arguments_of(row: Row, point: Pair, covariance: Symmetric) -> tuple[Lanes, ...]:
+    return (point[0], point[1], row.z, row.shape, row.side, *covariance)
+
+
+@inlined
+def _as_site(value: Lanes, slopes: tuple[Lanes, ...], bends: tuple[tuple[Lanes, ...], ...]) -> Site:
+    """Derivatives that a family lacks arrive as plain zeros."""
+    (a,), (b, c), z, shape = bends
+    return Site(
+        value,
+        (broadcast(slopes[0]), broadcast(slopes[1])),
+        (broadcast(-a), broadcast(-b), broadcast(-c)),
+        Common(broadcast(slopes[2]), (broadcast(-z[0]), broadcast(-z[1])), broadcast(-z[2])),
+        Common(
+            broadcast(slopes[3]), (broadcast(-shape[0]), broadcast(-shape[1])), broadcast(-shape[3])
+        ),
+        broadcast(-shape[2]),
+    )
+
+
+def _site_function(family: Family) -> Callable[[Row, Pair, Symmetric], Site]:
+    selected, unselected = (
+        with_derivatives(f"families.{family.name}.{name}", variables=4, arguments=ARGUMENTS)
+        for name in ("selected", "unselected")
+    )
+
+    def site(row: Row, point: Pair, covariance: Symmetric) -> Site:
+        if row.is_selected:
+            return _as_site(*selected(*arguments_of(row, point, covariance)))
+        return _as_site(*unselected(*arguments_of(row, point, covariance)))
+
+    # The others are too long to be compiled again at each use.
+    return inlined(site) if family == NORMAL else kernel(site)
+
+
+_site = by_family(_site_function)
+
+
+@inlined
+def averaged_site(row: Row, point: Pair, covariance: Symmetric) -> Site:
+    """Expand the log of the row's likelihood, averaged over N(point, covariance) if it can be."""
+    site: Site = _site(row.family, row, point, covariance)
+    return site
+
+
+@inlined
+def taylor_site(row: Row, point: Pair) -> Site:
+    zero = broadcast(0.0)
+    return averaged_site(row, point, (zero, zero, zero))
