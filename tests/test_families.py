@@ -1,6 +1,7 @@
 """The t and probit families, against quadrature, SciPy and published fits."""
 
 import functools
+import itertools
 import json
 import math
 
@@ -36,7 +37,7 @@ def log_integral(log_f, low, high, features=()):
         integrate.quad(
             lambda x: math.exp(log_f(x) - top), a, b, epsabs=0, epsrel=1e-10, full_output=1
         )[0]
-        for a, b in zip(edges[:-1], edges[1:], strict=True)
+        for a, b in itertools.pairwise(edges)
     )
     return top + math.log(sum(parts))
 
@@ -234,7 +235,7 @@ def test_the_pymc_model_has_the_samplers_posterior(result):
     fit, model = best.sample(500, prior="search", random_seed=1), best.to_pymc("search")
     estimate = hb.bridge_sample(model, fit, random_seed=1)
     assert estimate.log_marginal == pytest.approx(best.log_marginal(), abs=0.15)
-    few = fit.isel(draw=slice(3)).copy()
+    few = fit.isel(draw=slice(5)).copy()
     theirs = pm.compute_log_likelihood(
         few, model=model, extend_inferencedata=False, progressbar=False
     )

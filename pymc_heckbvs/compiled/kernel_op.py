@@ -34,9 +34,10 @@ class KernelOp(ScalarOp):
 def _compiled(op: KernelOp, for_python: bool) -> Any:
     arguments = [f"x{k}" for k in range(op.nin)]
     call = f"kernel({', '.join(f'float64({x})' for x in arguments)})"
-    source = f"lambda {', '.join(arguments)}: {call}{''.join(f'[{k}]' for k in op.part)}"
-    function = eval(source, {"kernel": op.kernel, "float64": np.float64})
-    return numba_njit(function, final_function=for_python)
+    entry = "".join(f"[{k}]" for k in op.part)
+    namespace = {"kernel": op.kernel, "float64": np.float64}
+    exec(f"def evaluate({', '.join(arguments)}): return {call}{entry}", namespace)
+    return numba_njit(namespace["evaluate"], final_function=for_python)
 
 
 @register_scalar_funcify(KernelOp)

@@ -8,9 +8,12 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.shape_utils import rv_size_is_none
 
-from pymc_heckbvs.arrays import Floats, Graph
+from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.priors import NonLocalPrior
+
+_STEP = 0.01
 
 
 def non_local(
@@ -18,29 +21,36 @@ def non_local(
 ) -> Graph:
     """Add one equation's standardised coefficients, whose terms have these labels."""
     g, membership = prior.dispersion(equation), pd.get_dummies(list(terms), dtype=float).to_numpy()
-    widths = membership.sum(axis=0).astype(int).tolist()
-    constant = sum(prior.log_constant(g, width) for width in widths)
+    widths = membership.sum(axis=0)
+    constant = sum(prior.log_constant(g, int(width)) for width in widths)
 
-    def logp(value: Graph) -> Graph:
-        normal = pm.logp(pm.Normal.dist(0.0, math.sqrt(prior.normal_variance(g))), value)
-        factors = prior.log_factor(value**2 @ membership / widths, g, np.array(widths, float))
-        return constant + normal.sum(-1) + factors.sum(-1)
+    def log_density(squares: Graph, width: Graph) -> Graph:
+        variance = prior.normal_variance(g)
+        normal = -0.5 * (squares / variance + width * math.log(2 * math.pi * variance))
+        return normal + prior.log_factor(squares / width, g, width)
 
-    def random(rng: np.random.Generator, size: tuple[int, ...] | None) -> Floats:
-        direction = rng.standard_normal((*(size or ()), len(terms)))
-        squares = np.stack([prior.draw_squares(k, size or (), rng) for k in widths], axis=-1)
-        return np.asarray(
-            direction * np.sqrt(g * squares / (direction**2 @ membership) @ membership.T)
-        )
+    def logp(value: Graph, zeros: Graph) -> Graph:
+        return constant + log_density(value**2 @ membership, widths).sum(-1)
 
-    def support_point(rv: Graph, size: Graph, *unused: Graph) -> Graph:
+    def draw(zeros: Graph, size: Graph) -> Graph:
+        """A uniform direction, and a length from its density on a fine grid of logarithms."""
+        batch, k = () if rv_size_is_none(size) else tuple(size), widths[:, None]
+        grid = pt.as_tensor(np.log(g * k) / 2 + _STEP * np.arange(-600, 1400))
+        chances = pt.special.softmax(k * grid + log_density(pt.exp(2 * grid), k), axis=-1)
+        cell = pm.Categorical.dist(chances, size=(*batch, len(k)))
+        length = pt.exp(grid[:, 0] + _STEP * pm.Uniform.dist(cell - 0.5, cell + 0.5))
+        direction = pm.Normal.dist(size=(*batch, len(terms)))
+        return direction * (length / pt.sqrt(direction**2 @ membership) @ membership.T)
+
+    def support_point(rv: Graph, size: Graph, zeros: Graph) -> Graph:
         return pt.full(rv.shape, math.sqrt(2 * g))
 
+    zeros = np.zeros(len(terms))  # gives PyMC the shape
     return pm.CustomDist(
         name,
-        np.zeros(len(terms)),  # gives PyMC the shape
-        logp=lambda value, _: logp(value),
-        random=lambda _, rng, size: random(rng, size),
+        zeros,
+        dist=draw,
+        logp=logp,
         support_point=support_point,
         signature="(k)->(k)",
         **kwargs,

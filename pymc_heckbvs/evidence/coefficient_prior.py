@@ -17,6 +17,7 @@ class Factor(NamedTuple):
     """Which non-local prior's factor the terms have, as its place in `NON_LOCAL`."""
 
     kind: int = 0
+    is_rough: bool = False  # whether to take the shortcuts that a surrogate can afford
 
     @classmethod
     def of(cls, prior: NonLocalPrior) -> "Factor":
@@ -41,7 +42,7 @@ class ColumnPrior(NamedTuple):
         return ((term[:, None] == term).sum(axis=1) == 1) & (self.dispersion[columns] > 0)
 
     def of_terms(self) -> "ColumnPrior":
-        """Leave out the columns that every model has."""
+        """Leave out the columns that every model has, as a surrogate does."""
         own = self.term >= 0
         return self._replace(
             term=self.term[own],
@@ -49,6 +50,7 @@ class ColumnPrior(NamedTuple):
             precision=self.precision[np.ix_(own, own)],
             dispersion=self.dispersion[own],
             log_constants=self.log_constants[own],
+            factor=self.factor._replace(is_rough=True),
         )
 
 

@@ -6,6 +6,7 @@ Each function takes floats or lanes. The MOM factor has closed forms instead, in
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.polynomial import hermite_e
 
 from pymc_heckbvs.compiled.derivatives import one_of, with_derivatives
@@ -17,9 +18,12 @@ from pymc_heckbvs.priors import NON_LOCAL
 _graphs = [with_derivatives(f"priors.{kind.__name__}.log_factor", 1) for kind in NON_LOCAL]
 moment_factor, _any_factor = _graphs[0], one_of(*_graphs)
 
-_NODES, _WEIGHTS = hermite_e.hermegauss(14)
+# Gauss-Hermite rules. The stronger a coefficient, the nearer to normal its integrand is.
+_COARSE, _MEDIUM, _FINE, _FINEST = _RULES = (0, 4), (4, 11), (11, 25), (25, 65)
+_NODES, _WEIGHTS = np.hstack([hermite_e.hermegauss(stop - start) for start, stop in _RULES])
 _NEWTON_STEPS = 8
-_ONE_SIDED = 22.0  # squared t statistic above which the far side of zero has no mass
+# Squared t statistics above which the far side of zero has little mass, and none.
+_LOPSIDED, _ONE_SIDED = 6.0, 22.0
 
 
 class _Base(NamedTuple):
@@ -38,7 +42,7 @@ class _Moments(NamedTuple):
     variance: Any
 
 
-@kernel
+@inlined
 def log_factor(factor: Factor, mean_square: Any, g: float, width: int) -> tuple[Any, Any, Any]:
     """Return the log factor and two derivatives in the mean square."""
     value, (slope,), ((bend,),) = _any_factor(factor.kind, (mean_square, g, float(width)))
@@ -56,7 +60,9 @@ def _positive_part(x: Any) -> Any:
 
 
 @kernel
-def _integrate(factor: Factor, g: float, width: int, base: _Base, power: float) -> _Moments:
+def _integrate(
+    factor: Factor, g: float, width: int, base: _Base, power: float, rule: tuple[int, int]
+) -> _Moments:
     """Integrate the base times this `power` of r²'s factor, by Gauss-Hermite about the mode."""
     (a, b, c), zero = base, 0.0 * base.b  # a float or lanes, as the base is
     r, spread = (b + math.sqrt(b * b + 8.0 * c * (a + 2.0))) / (4.0 * c), zero
@@ -77,7 +83,7 @@ def _integrate(factor: Factor, g: float, width: int, base: _Base, power: float) 
             break
 
     top, mass, first, second = log_factor(factor, r * r, g, width)[0], zero, zero, zero
-    for k in range(len(_NODES)):
+    for k in range(rule[0], rule[1]):
         t = spread * _NODES[k]
         step = r * (math.exp(t) - 1.0)
         rise = a * t + step * (b - c * (2.0 * r + step)) + 0.5 * _NODES[k] ** 2
@@ -95,9 +101,24 @@ def _integrate(factor: Factor, g: float, width: int, base: _Base, power: float) 
 def tilt_coefficient(factor: Factor, g: float, mean: Any, variance: Any) -> tuple[Any, Any, Any]:
     """Return the log of the factor's mean under a normal, and two derivatives in its mean."""
     one, pull = 1.0 + 0.0 * mean, abs(mean) / variance
-    log_mass, centre, spread = _integrate(factor, g, 1, _Base(one, pull, 0.5 / variance), 1.0)
-    if _largest(_ONE_SIDED - abs(mean) * pull) > 0.0:
-        far = _integrate(factor, g, 1, _Base(one, -pull, 0.5 / variance), 1.0)
+    strength = -_largest(-abs(mean) * pull)
+    if factor.is_rough and strength > _LOPSIDED:
+        value, slope, bend = log_factor(factor, mean * mean, g, 1)
+        slope, bend = 2.0 * mean * slope, 2.0 * slope + 4.0 * mean * mean * bend
+        if _largest((slope * slope + 3.0 * abs(bend)) * variance) < 2.0:  # nearly quadratic
+            gain = 1.0 / (1.0 - bend * variance)
+            return (
+                value + 0.5 * (slope * slope * variance * gain + math.log(gain)),
+                slope * gain,
+                bend * gain,
+            )
+    rule = _COARSE if strength > _ONE_SIDED else _MEDIUM if strength > _LOPSIDED else _FINE
+    if _largest(variance) > g and not factor.is_rough:  # the prior's own peak then stands out
+        rule = _FINEST
+    log_mass, centre, spread = _integrate(factor, g, 1, _Base(one, pull, 0.5 / variance), 1.0, rule)
+    if not strength > _ONE_SIDED:
+        rule = _COARSE if rule == _MEDIUM else rule
+        far = _integrate(factor, g, 1, _Base(one, -pull, 0.5 / variance), 1.0, rule)
         odds, gap = math.exp(far.log_mass - log_mass), centre + far.mean
         share = odds / (1.0 + odds)
         spread = (1.0 - share) * (spread + share * gap * gap) + share * far.variance
@@ -114,7 +135,10 @@ def tilt_group(
     """The same for a mean square that is taken to be gamma, with derivatives in its mean."""
     rate = mean / variance
     base = _Base(2.0 * rate * mean, 0.0 * mean, rate)
-    tilted, plain = _integrate(factor, g, width, base, 1.0), _integrate(factor, g, width, base, 0.0)
+    tilted, plain = (
+        _integrate(factor, g, width, base, 1.0, _FINE),
+        _integrate(factor, g, width, base, 0.0, _FINE),
+    )
     slope = 2.0 * rate * (tilted.mean - plain.mean)
     bend = 4.0 * rate * rate * (tilted.variance - plain.variance)
     return tilted.log_mass - plain.log_mass, slope, bend

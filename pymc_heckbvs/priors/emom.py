@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pymc_heckbvs.arrays import Floats, Graph
+from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.priors.non_local import NonLocalPrior
 
 
@@ -35,9 +35,3 @@ class EMOMPrior(NonLocalPrior):
         square, half = width * np.exp(t / math.sqrt(width)), width / 2
         log_terms = half * np.log(square / 2) - square / 2 - width / square - math.lgamma(half)
         return -float(np.logaddexp.reduce(log_terms)) - math.log(step / math.sqrt(width))
-
-    def draw_squares(self, width: int, size: tuple[int, ...], rng: np.random.Generator) -> Floats:
-        from scipy.stats import geninvgauss
-
-        scale = math.sqrt(2 * width)
-        return np.asarray(geninvgauss.rvs(width / 2, scale, 0, scale, size, rng))

@@ -3,10 +3,9 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
 from scipy import special
 
-from pymc_heckbvs.arrays import Floats, Graph
+from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.priors.non_local import NonLocalPrior
 
 
@@ -33,6 +32,3 @@ class IMOMPrior(NonLocalPrior):
 
     def log_constant(self, g: float, width: int) -> float:
         return math.log(g / math.pi) / 2 + math.lgamma(width / 2) + width / 2 * math.log(2 / width)
-
-    def draw_squares(self, width: int, size: tuple[int, ...], rng: np.random.Generator) -> Floats:
-        return 2 * width / rng.chisquare(1, size)

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from scipy import special
 
-from pymc_heckbvs.arrays import Floats, Graph
+from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.priors.non_local import NonLocalPrior
 
 
@@ -26,6 +25,3 @@ class MOMPrior(NonLocalPrior):
 
     def log_constant(self, g: float, width: int) -> float:
         return 0.0
-
-    def draw_squares(self, width: int, size: tuple[int, ...], rng: np.random.Generator) -> Floats:
-        return rng.chisquare(width + 2, size)

@@ -56,10 +56,6 @@ class NonLocalPrior(ABC):
     def log_constant(self, g: float, width: int) -> float:
         """Return log c."""
 
-    @abstractmethod
-    def draw_squares(self, width: int, size: tuple[int, ...], rng: np.random.Generator) -> Floats:
-        """Draw ‖θ‖²/g."""
-
     def normal_variance(self, g: float) -> float:
         """Return v."""
         return g

@@ -3,10 +3,9 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
 from scipy import special
 
-from pymc_heckbvs.arrays import Floats, Graph
+from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.priors.non_local import NonLocalPrior
 
 DEGREES = 3.0
@@ -38,6 +37,3 @@ class TMOMPrior(NonLocalPrior):
         half, power = DEGREES / 2, width / 2 + 1
         mixing = math.lgamma(half + power) - math.lgamma(half) - power * math.log(half)
         return mixing - width / 2 * math.log(g)
-
-    def draw_squares(self, width: int, size: tuple[int, ...], rng: np.random.Generator) -> Floats:
-        return rng.chisquare(width + 2, size) * DEGREES / rng.chisquare(DEGREES, size)
