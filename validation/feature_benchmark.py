@@ -37,6 +37,7 @@ class Case:
         self.n, self.p, self.folder = n, p, folder
         self.data = hb.simulate(n=n, p=p, random_seed=n + 77)
         self.complete = self.data.drop(columns="s").dropna()
+        self.binary = hb.simulate(n=n, p=p, family="probit", random_seed=n + 77)
         self.blanks = with_blank_cells(self.data, 0.02, 1)
 
     def build(self, data: pd.DataFrame | None = None, **options: object) -> hb.HeckmanBVS:
@@ -83,6 +84,18 @@ FEATURES: dict[str, tuple[Callable[[Case], object], str]] = {
     "search, single mode": (
         lambda c: c.build().search(marginal="laplace", **QUIET),
         f"select {HECKMAN} --marginal laplace",
+    ),
+    "search, t errors": (
+        lambda c: c.build(family="t").search(**QUIET),
+        f"select {HECKMAN} --family t",
+    ),
+    "search, probit": (
+        lambda c: c.build(c.binary, family="probit").search(**QUIET),
+        f"select {HECKMAN} --family probit".replace("data", "binary"),
+    ),
+    "search, tMOM": (
+        lambda c: c.build(prior="tmom").search(**QUIET),
+        f"select {HECKMAN} --prior tmom",
     ),
     "search, 2% blanks": (
         lambda c: c.build(c.blanks).search(**QUIET),
@@ -155,7 +168,9 @@ def python_cell(name: str, case: Case) -> tuple[float, float]:
 
 def command_cell(name: str, case: Case) -> tuple[float, float]:
     words = FEATURES[name][1]
-    files = {x: case.file(x) for x in ("data", "blanks", "complete", "result") if x in words}
+    files = {
+        x: case.file(x) for x in ("data", "binary", "blanks", "complete", "result") if x in words
+    }
     words = words.format(**vars(case) | files, every=len(case.complete) // 20)
     began = time.perf_counter()
     command = [Path(sys.executable).with_name("heckbvs"), *words.split()]

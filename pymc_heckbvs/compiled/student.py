@@ -50,14 +50,19 @@ def _in_powers(values: Floats) -> Floats:
     return np.array([np.pad(x := chebyshev.cheb2poly(s), (0, count - len(x))) for s in series.T]).T
 
 
-def _fit() -> tuple[Floats, tuple[float, ...]]:
-    u, nu = np.meshgrid(chebyshev.chebpts1(16), _degrees_at(chebyshev.chebpts1(20)), indexing="ij")
-    surface = _in_powers(_in_powers(_scaled_tail(u, nu)).T).T
-    constant = _in_powers(np.log(_density_at_zero(nu[:1].T)))[:, 0]
-    return np.ascontiguousarray(surface), tuple(constant.tolist())
+def _stirling_remainder(half: Floats) -> Floats:
+    """Return log Γ less Stirling's formula. The series takes over where the terms would cancel."""
+    formula = (half - 0.5) * np.log(half) - half + math.log(2 * math.pi) / 2
+    series = np.polyval([-1 / 1680, 1 / 1260, -1 / 360, 1 / 12], half**-2) / half
+    return np.where(half > 20, series, special.gammaln(half) - formula)
 
 
-_SURFACE, _LOG_CONSTANT = _fit()
+_U, _NU = np.meshgrid(chebyshev.chebpts1(16), _degrees_at(chebyshev.chebpts1(20)), indexing="ij")
+_SURFACE = np.ascontiguousarray(_in_powers(_in_powers(_scaled_tail(_U, _NU)).T).T)
+_LOG_CONSTANT, _REMAINDER = (
+    tuple(_in_powers(values.T)[:, 0].tolist())
+    for values in (np.log(_density_at_zero(_NU[:1])), _stirling_remainder(_NU[:1] / 2))
+)
 
 
 @inlined
@@ -95,8 +100,15 @@ def student_cdf(t: Lanes, nu: Lanes) -> tuple[WithSlopes, WithSlopes]:
 
 
 @inlined
-def student_constant(t: Any, nu: Lanes) -> tuple[WithSlopes]:
-    """Return the log density at zero, whatever t is."""
-    below = polynomial(_place_of(nu * _DOWN), _LOG_CONSTANT)
-    above = polynomial(_place_of(nu * _UP), _LOG_CONSTANT)
-    return (_with_slopes(below, polynomial(_place_of(nu), _LOG_CONSTANT), above),)
+def _series_with_slopes(nu: Lanes, series: tuple[float, ...]) -> WithSlopes:
+    below, above = (
+        polynomial(_place_of(nu * _DOWN), series),
+        polynomial(_place_of(nu * _UP), series),
+    )
+    return _with_slopes(below, polynomial(_place_of(nu), series), above)
+
+
+@inlined
+def student_constants(t: Any, nu: Lanes) -> tuple[WithSlopes, WithSlopes]:
+    """Return the log density at zero, and Stirling's remainder at ν/2, whatever t is."""
+    return _series_with_slopes(nu, _LOG_CONSTANT), _series_with_slopes(nu, _REMAINDER)

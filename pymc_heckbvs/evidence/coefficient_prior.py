@@ -17,11 +17,15 @@ class Factor(NamedTuple):
     """Which non-local prior's factor the terms have, as its place in `NON_LOCAL`."""
 
     kind: int = 0
+    most_coupling: float = 0.0
     is_rough: bool = False  # whether to take the shortcuts that a surrogate can afford
 
     @classmethod
     def of(cls, prior: NonLocalPrior) -> "Factor":
-        return cls(next(k for k, kind in enumerate(NON_LOCAL) if isinstance(prior, kind)))
+        return cls(
+            next(k for k, kind in enumerate(NON_LOCAL) if isinstance(prior, kind)),
+            prior.MOST_COUPLING,
+        )
 
 
 class ColumnPrior(NamedTuple):

@@ -13,9 +13,9 @@ from pymc_heckbvs.evidence.pairs import (
     quadratic_form,
     updated,
 )
-from pymc_heckbvs.evidence.rows import ARGUMENTS, Row, arguments_of, averaged_site
-from pymc_heckbvs.evidence.sites import Old, cavity
-from pymc_heckbvs.families import NORMAL, Family, by_family, is_mixture, trait
+from pymc_heckbvs.evidence.rows import ARGUMENTS, Row, arguments_of
+from pymc_heckbvs.evidence.sites import Old, averaged_site, cavity
+from pymc_heckbvs.families import NORMAL, Family, by_family, trait
 
 type Cubic = tuple[Lanes, Pair]  # a skewness and its direction
 
@@ -40,9 +40,9 @@ def _along_selection(row: Row, mean: Pair, covariance: Symmetric, site: Old) -> 
     """A normal row departs from a quadratic only where its chance of selection changes."""
     centre, spread = cavity(mean, covariance, site)
     if row.is_selected:
-        _, (bend, cross), ((third,), _) = _selected_slope(*arguments_of(row, centre, spread))
+        _, (bend, cross), ((third,), _) = _selected_slope(*arguments_of(row, centre, spread, 0.0))
     else:
-        _, (bend, cross), ((third,), _) = _unselected_slope(*arguments_of(row, centre, spread))
+        _, (bend, cross), ((third,), _) = _unselected_slope(*arguments_of(row, centre, spread, 0.0))
     at_cavity = broadcast(1.0), if_negative(bend, cross / bend, 0.0)
     matched, _ = updated(averaged_site(row, centre, spread).curvature, -1.0, spread)
     return (_cubic(third, carried(at_cavity, matched, spread), updated(spread, 1.0, matched)[0]),)
@@ -60,10 +60,7 @@ def _change(row: Row, centre: Pair, spread: Symmetric, step: Pair) -> Symmetric:
 @inlined
 def _along_four(row: Row, mean: Pair, covariance: Symmetric, site: Old) -> tuple[Cubic, ...]:
     """The cubes of the two axes and the two diagonals span all third derivatives."""
-    zero, centre = broadcast(0.0), mean
-    spread = zero, zero, zero
-    if not is_mixture(row.family):
-        centre, spread = cavity(mean, covariance, site)
+    zero, (centre, spread) = broadcast(0.0), cavity(mean, covariance, site)
     # Each step is a conditional standard deviation, which stays on one side of a wall.
     padded = covariance[0] + 1e-12, covariance[1], covariance[2] + 1e-12
     area = abs(determinant_of(padded))

@@ -174,7 +174,7 @@ def _update_sites(
     for i in range(lanes[1] - start):
         mean, spread, old = row_state(sites, rows, i)
         row = row_of(problem, is_selected, start + i, z, shape)
-        site = renewed_site(problem.family, row, mean, spread, old, rate)
+        site = renewed_site(row, mean, spread, old, rate)
         sites[i, 0], sites[i, 1] = shifted(site.gradient, 1.0, site.curvature, mean)
         sites[i, 2], sites[i, 3], sites[i, 4] = site.curvature
         rows[_GRADIENT, i], rows[_GRADIENT + 1, i] = site.gradient

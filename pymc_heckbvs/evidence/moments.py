@@ -181,19 +181,40 @@ def _window(mean: Floats, covariance: Floats, centre: int, others: Indices) -> I
     return window[:size]
 
 
+@inlined
+def _coupling(mean: Floats, covariance: Floats, i: int, j: int) -> float:
+    squares = (mean[i] ** 2 + covariance[i, i]) * (mean[j] ** 2 + covariance[j, j])
+    return float(entry(covariance, i, j) ** 2 / squares)
+
+
+@kernel
+def _coupling_of_weak(terms: Indices, mean: Floats, covariance: Floats) -> float:
+    """A weak term of several columns counts in full, because its gamma density is only a guide."""
+    total = 0.0
+    for one in range(len(terms)):
+        if _strength(mean, covariance, terms[one]) < _WEAK:
+            total += terms[one, 1] - terms[one, 0] > 1
+            for other in range(one):
+                if _strength(mean, covariance, terms[other]) < _WEAK:
+                    total += _coupling(mean, covariance, terms[one, 0], terms[other, 0])
+    return total
+
+
 @kernel
 def entanglement(fit: Fit | Factored, mean: Floats) -> float:
     """Sum the coupling over the pairs of weak coefficients that are closely tied.
 
     Their signs then change together, and absorbing one factor at a time loses accuracy.
-    A few ties, such as a variable's with its square, do no harm and count as none.
+    Other priors' sums are scaled so that 1 is too much. Under the MOM prior,
+    a few ties, such as a variable's with its square, do no harm and count as none.
     """
+    if fit.factor.kind != MOM:
+        return _coupling_of_weak(fit.factors, mean, fit.covariance) / fit.factor.most_coupling
     total, ties, terms, covariance = 0.0, 0, fit.factors, fit.covariance
     for one in range(len(terms)):
         for other in range(one):
             i, j = terms[one, 0], terms[other, 0]
-            squares = (mean[i] ** 2 + covariance[i, i]) * (mean[j] ** 2 + covariance[j, j])
-            coupling = entry(covariance, i, j) ** 2 / squares
+            coupling = _coupling(mean, covariance, i, j)
             if coupling > _TIED and terms[one, 1] + terms[other, 1] == i + j + 2:
                 total, ties = total + coupling, ties + 1
     return total if ties > _FEW_TIES else 0.0

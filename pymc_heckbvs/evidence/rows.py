@@ -1,7 +1,7 @@
 """One row's log-likelihood and its derivatives, from its family's graphs."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import inlined, kernel
@@ -12,7 +12,7 @@ from pymc_heckbvs.families import NORMAL, Family, Tag, by_family
 # What a family's graphs may take.
 ARGUMENTS = (
     *("index", "residual", "z", "shape", "side"),
-    *("index_variance", "covariance", "residual_variance"),
+    *("index_variance", "covariance", "residual_variance", "log_precision"),
 )
 
 
@@ -46,8 +46,8 @@ class Site(NamedTuple):
 
 
 @inlined
-def arguments_of(row: Row, point: Pair, covariance: Symmetric) -> tuple[Lanes, ...]:
-    return (point[0], point[1], row.z, row.shape, row.side, *covariance)
+def arguments_of(row: Row, point: Pair, covariance: Symmetric, part: Lanes) -> tuple[Lanes, ...]:
+    return (point[0], point[1], row.z, row.shape, row.side, *covariance, part)
 
 
 @inlined
@@ -66,32 +66,27 @@ def _as_site(value: Lanes, slopes: tuple[Lanes, ...], bends: tuple[tuple[Lanes, 
     )
 
 
-def _site_function(family: Family) -> Callable[[Row, Pair, Symmetric], Site]:
+def derivatives_of(family: Family, suffix: str = "") -> Callable[..., Any]:
+    """Return a compiled function of a row, a point, a covariance and a mixture's log precision."""
     selected, unselected = (
-        with_derivatives(f"families.{family.name}.{name}", variables=4, arguments=ARGUMENTS)
+        with_derivatives(f"families.{family.name}.{name}{suffix}", 4, arguments=ARGUMENTS)
         for name in ("selected", "unselected")
     )
 
-    def site(row: Row, point: Pair, covariance: Symmetric) -> Site:
+    def site(row: Row, point: Pair, covariance: Symmetric, part: Lanes) -> Site:
         if row.is_selected:
-            return _as_site(*selected(*arguments_of(row, point, covariance)))
-        return _as_site(*unselected(*arguments_of(row, point, covariance)))
+            return _as_site(*selected(*arguments_of(row, point, covariance, part)))
+        return _as_site(*unselected(*arguments_of(row, point, covariance, part)))
 
-    # The others are too long to be compiled again at each use.
-    return inlined(site) if family == NORMAL else kernel(site)
-
-
-_site = by_family(_site_function)
+    # The longer graphs would take too long to compile again at each use.
+    return inlined(site) if family == NORMAL or suffix else kernel(site)
 
 
-@inlined
-def averaged_site(row: Row, point: Pair, covariance: Symmetric) -> Site:
-    """Expand the log of the row's likelihood, averaged over N(point, covariance) if it can be."""
-    site: Site = _site(row.family, row, point, covariance)
-    return site
+closed_form_site = by_family(derivatives_of)
 
 
 @inlined
 def taylor_site(row: Row, point: Pair) -> Site:
     zero = broadcast(0.0)
-    return averaged_site(row, point, (zero, zero, zero))
+    site: Site = closed_form_site(row.family, row, point, (zero, zero, zero), zero)
+    return site

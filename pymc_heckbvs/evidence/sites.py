@@ -3,8 +3,7 @@
 Laplace's method takes the Taylor expansion at a point. Expectation propagation
 (Minka 2001) takes the quadratic that gives the posterior the same mass, mean and
 covariance as the row itself would. It stays accurate where the row is far from
-quadratic: in small samples, near separation and near ρ = ±1. Where its averages have no
-closed form, the quadratic is the one with the row's own mean under the posterior.
+quadratic: in small samples, near separation and near ρ = ±1.
 """
 
 import math
@@ -20,11 +19,11 @@ from pymc_heckbvs.evidence.pairs import (
     trace_of_product,
     updated,
 )
-from pymc_heckbvs.evidence.rows import Common, Row, Site, averaged_site, taylor_site
+from pymc_heckbvs.evidence.rows import Common, Row, Site, closed_form_site, taylor_site
+from pymc_heckbvs.evidence.scale_mixture import mixture_site
 from pymc_heckbvs.families import by_family
 
 TAYLOR = 0.0  # the `rate` that asks for Taylor expansions instead of matched moments
-_CORNERS = ((1.0, 1.0), (-1.0, -1.0), (1.0, -1.0), (-1.0, 1.0))
 
 type Old = tuple[Pair, Symmetric]  # a site's gradient at the posterior mean, and its curvature
 
@@ -70,52 +69,26 @@ def _matched(averaged: Site, offset: Pair, spread: Symmetric, old: Old, rate: fl
 
 
 @inlined
-def _propagated_site(row: Row, mean: Pair, spread: Symmetric, old: Old, rate: float) -> Site:
-    centre = mean
-    if rate != TAYLOR:
-        centre, spread = cavity(mean, spread, old)
-    site = averaged_site(row, centre, spread)
-    if rate != TAYLOR:
-        site = _matched(site, (centre[0] - mean[0], centre[1] - mean[1]), spread, old, rate)
+def _in_closed_form(row: Row, point: Pair, spread: Symmetric) -> Site:
+    site: Site = closed_form_site(row.family, row, point, spread, broadcast(0.0))
+    return site
+
+
+_averaged = by_family(lambda family: mixture_site if family.is_mixture else _in_closed_form)
+
+
+@inlined
+def averaged_site(row: Row, point: Pair, spread: Symmetric) -> Site:
+    """Expand the log of the row's likelihood, averaged over N(point, spread)."""
+    site: Site = _averaged(row.family, row, point, spread)
     return site
 
 
 @inlined
-def _towards(mean: Common, weight: float, new: Common) -> Common:
-    (a, b), (c, d) = mean.cross, new.cross
-    return Common(
-        mean.slope + weight * (new.slope - mean.slope),
-        (a + weight * (c - a), b + weight * (d - b)),
-        mean.curvature + weight * (new.curvature - mean.curvature),
-    )
-
-
-@inlined
-def _expected_site(row: Row, mean: Pair, spread: Symmetric, old: Old, rate: float) -> Site:
-    """Average over four corners, or two for a row without a residual.
-
-    With the corners' derivatives, the mean log-likelihood is exact to the fifth degree.
-    """
+def renewed_site(row: Row, mean: Pair, spread: Symmetric, old: Old, rate: float) -> Site:
+    """Move the `old` site a share `rate` of the way to matching moments, and its mass in full."""
     if rate == TAYLOR:
         return taylor_site(row, mean)
-    first = math.sqrt(spread[0]) + 1e-150  # the padding has no spread
-    along = spread[1] / first
-    second, zero = math.sqrt(abs(spread[2] - along * along)), broadcast(0.0)
-    value, z_shape, total = zero, zero, old
-    z = shape = Common(zero, (zero, zero), zero)
-    for k in range(4 if row.is_selected else 2):
-        (a, b), weight = _CORNERS[k], 1.0 / (k + 1)
-        step = a * first, a * along + b * second
-        site = taylor_site(row, (mean[0] + step[0], mean[1] + step[1]))
-        pull = step[0] * site.gradient[0] + step[1] * site.gradient[1]
-        own = site.value - 0.25 * (trace_of_product(spread, site.curvature) + pull)
-        value, z_shape = value + weight * (own - value), z_shape + weight * (site.z_shape - z_shape)
-        total = _blend(total, site.gradient, site.curvature, weight)
-        z, shape = _towards(z, weight, site.z), _towards(shape, weight, site.shape)
-    gradient, curvature = _blend(old, total[0], total[1], rate)
-    value += 0.5 * trace_of_product(spread, curvature)
-    return Site(value, gradient, curvature, z, shape, z_shape)
-
-
-# Move the old gradient and curvature a share `rate` of the way. The mass is matched in full.
-renewed_site = by_family(lambda family: _expected_site if family.is_mixture else _propagated_site)
+    centre, spread = cavity(mean, spread, old)
+    offset = centre[0] - mean[0], centre[1] - mean[1]
+    return _matched(averaged_site(row, centre, spread), offset, spread, old, rate)

@@ -12,23 +12,23 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats
-from pymc_heckbvs.compiled.jit import allocating, kernel
+from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
 from pymc_heckbvs.compiled.lanes import (
     LaneArray,
+    Lanes,
     as_lanes,
     broadcast,
     if_negative,
     lane_sum,
     zero_lanes,
 )
-from pymc_heckbvs.evidence.cubics import cubics_of
+from pymc_heckbvs.evidence.cubics import Cubic, cubics_of
 from pymc_heckbvs.evidence.expansion import RUN, Fit, predict, row_of, row_state, run_from, span_of
 from pymc_heckbvs.evidence.gaussian import log_determinant
 from pymc_heckbvs.evidence.moments import factor_skewness
-from pymc_heckbvs.evidence.pairs import bilinear_form, quadratic_form
+from pymc_heckbvs.evidence.pairs import Symmetric, bilinear_form, quadratic_form
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.products import add_cross_products, combine
-from pymc_heckbvs.families import is_mixture
 
 _SMALL = 0.002
 _LARGEST = 4.0  # beyond this the expansion means nothing, and importance sampling takes over
@@ -78,9 +78,25 @@ def _skewness_from_rows(root: Floats, j: int, whitened: LaneArray, third: LaneAr
     return lane_sum(total) / variance**1.5
 
 
+@inlined
+def _add_cubic(
+    cubics: LaneArray, lane: int, k: int, stride: int, cubic: Cubic, covariance: Symmetric
+) -> Lanes:
+    """Store a row's k-th cubic. Return what it adds to the row's pairing with itself."""
+    skew, direction = cubic
+    variance, total = quadratic_form(covariance, direction), skew * skew
+    scale = if_negative(-variance, 1.0 / math.sqrt(variance), 0.0)  # zero in the padding
+    unit, place = (scale * direction[0], scale * direction[1]), lane + k * stride
+    cubics[0, place], cubics[1, place], cubics[2, place] = skew, unit[0], unit[1]
+    for other in range(lane, place, stride):
+        correlation = bilinear_form(covariance, unit, (cubics[1, other], cubics[2, other]))
+        total += 2.0 * skew * cubics[0, other] * correlation * correlation * correlation
+    return total
+
+
 @kernel
 def _find_cubics(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> tuple[float, float]:
-    """Return the sums of the rows' absolute and squared skewnesses."""
+    """Return the sum of the absolute skewnesses, and that of each row paired with itself."""
     data, start = as_lanes(problem.columns), 0
     sizes = squares = broadcast(0.0)
     while start < data.shape[1]:
@@ -91,25 +107,8 @@ def _find_cubics(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> tup
             row = row_of(problem, is_selected, lane, z, fit.point[-2])
             own = cubics_of(problem.family, row, mean, covariance, site)
             for k in range(len(own)):
-                skew, direction = own[k]
-                variance, place = quadratic_form(covariance, direction), k * data.shape[1] + lane
-                scale = if_negative(
-                    -variance, 1.0 / math.sqrt(variance), 0.0
-                )  # zero in the padding
-                cubics[0, place] = skew
-                cubics[1, place], cubics[2, place] = scale * direction[0], scale * direction[1]
-                sizes += abs(skew)
-                if not is_mixture(problem.family):  # matched moments already have a row's own part
-                    squares += skew * skew
-                    for other in range(lane, place, data.shape[1]):
-                        pair = (
-                            (cubics[1, place], cubics[2, place]),
-                            (cubics[1, other], cubics[2, other]),
-                        )
-                        correlation = bilinear_form(covariance, pair[0], pair[1])
-                        squares += (
-                            2.0 * skew * cubics[0, other] * correlation * correlation * correlation
-                        )
+                sizes += abs(own[k][0])
+                squares += _add_cubic(cubics, lane, k, data.shape[1], own[k], covariance)
         start = stop
     return lane_sum(sizes), lane_sum(squares)
 

@@ -19,7 +19,7 @@ class Family:
     name: str
     description: str
     errors: tuple[str, ...]  # the parameters to report besides the coefficients
-    is_mixture: bool = False  # of normals, so that no average over a normal is in closed form
+    is_mixture: bool = False  # of normals, which is neither log-concave nor averaged in closed form
 
     @property
     def is_binary(self) -> bool:

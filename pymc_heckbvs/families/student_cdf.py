@@ -1,5 +1,6 @@
 """Student's t distribution as PyTensor operations, with two derivatives in t and ν."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from pytensor.tensor.elemwise import Elemwise
 
 from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.compiled.kernel_op import KernelOp
-from pymc_heckbvs.compiled.student import student_cdf, student_constant
+from pymc_heckbvs.compiled.student import student_cdf, student_constants
 
 
 class _OfDegrees(KernelOp):
@@ -32,7 +33,11 @@ class _OfDegrees(KernelOp):
 
 
 class StudentLogConstant(_OfDegrees):
-    kernel = staticmethod(student_constant)
+    kernel = staticmethod(student_constants)
+
+
+class StirlingRemainder(_OfDegrees):
+    kernel, function = staticmethod(student_constants), 1
 
 
 class StudentHazard(_OfDegrees):
@@ -59,3 +64,10 @@ student_log_cdf, student_hazard = Elemwise(StudentLogCdf()), Elemwise(StudentHaz
 def student_log_pdf(t: Graph, nu: Graph) -> Graph:
     constant = Elemwise(StudentLogConstant())(np.float64(0.0), nu)
     return constant - 0.5 * (nu + 1) * pt.log1p(t * t / nu)
+
+
+def mixing_log_pdf(log_precision: Graph, nu: Graph) -> Graph:
+    """A t variable is normal given a precision of χ²/ν. This is the density of its logarithm."""
+    remainder = Elemwise(StirlingRemainder())(np.float64(0.0), nu)
+    constant = 0.5 * pt.log(nu / (4 * math.pi)) - remainder
+    return constant + 0.5 * nu * (1 + log_precision - pt.exp(log_precision))

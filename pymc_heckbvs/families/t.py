@@ -7,8 +7,8 @@ standard normal `shape`.
 import pytensor.tensor as pt
 
 from pymc_heckbvs.arrays import Graph
-from pymc_heckbvs.families import degrees_of_freedom
-from pymc_heckbvs.families.student_cdf import student_log_cdf, student_log_pdf
+from pymc_heckbvs.families import degrees_of_freedom, normal
+from pymc_heckbvs.families.student_cdf import mixing_log_pdf, student_log_cdf, student_log_pdf
 
 
 def selected(index: Graph, residual: Graph, z: Graph, shape: Graph) -> Graph:
@@ -29,3 +29,28 @@ def selected_given(index: Graph, residual: Graph, z: Graph, nu: Graph) -> Graph:
     standardised = 0.5 * ((index + residual) * growth + (index - residual) / growth)
     spread = pt.sqrt((nu + residual * residual) / (nu + 1))
     return student_log_pdf(residual, nu) + student_log_cdf(standardised / spread, nu + 1)
+
+
+def selected_part(
+    index: Graph,
+    residual: Graph,
+    z: Graph,
+    shape: Graph,
+    index_variance: Graph,
+    covariance: Graph,
+    residual_variance: Graph,
+    log_precision: Graph,
+) -> Graph:
+    """The joint density with the errors' precision, given which the row is a normal one."""
+    root, nu = pt.exp(0.5 * log_precision), degrees_of_freedom(pt.exp(shape))
+    spread = (root * root * v for v in (index_variance, covariance, residual_variance))
+    row = normal.selected(root * index, root * residual, z, *spread)
+    return row + 0.5 * log_precision + mixing_log_pdf(log_precision, nu)
+
+
+def unselected_part(
+    index: Graph, shape: Graph, index_variance: Graph, log_precision: Graph
+) -> Graph:
+    root, nu = pt.exp(0.5 * log_precision), degrees_of_freedom(pt.exp(shape))
+    row = normal.unselected(root * index, 0, 0, root * root * index_variance, 0, 0)
+    return row + mixing_log_pdf(log_precision, nu)

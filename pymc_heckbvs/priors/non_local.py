@@ -33,6 +33,8 @@ class NonLocalPrior(ABC):
     """
 
     TITLE: ClassVar[str]
+    # How closely weak coefficients may be tied before their factors' mean has to be sampled.
+    MOST_COUPLING: ClassVar[float] = 0.02
 
     small_outcome_effect: float = 0.1
     small_selection_effect: float = 0.05

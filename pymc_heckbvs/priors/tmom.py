@@ -18,7 +18,7 @@ class TMOMPrior(NonLocalPrior):
     It takes the arguments of `NonLocalPrior`.
     """
 
-    TITLE = "tMOM"
+    TITLE, MOST_COUPLING = "tMOM", 0.25
 
     @staticmethod
     def log_factor(mean_square: Graph, g: Graph, width: Graph) -> Graph:

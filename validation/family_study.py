@@ -1,0 +1,89 @@
+"""The t and probit families and the other non-local priors: accuracy, and speed.
+
+    python -m validation.family_study accuracy|speed [FOLDER]
+
+FOLDER may hold ambulatory.csv. For the probit family, an outcome is cut at its median.
+"""
+
+import statistics
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import pymc_heckbvs as hb
+from pymc_heckbvs.checks.audit import bridge_submodel
+from validation.benchmark import seconds
+from validation.paper_applications import AMBULATORY
+from validation.studies import print_table
+
+VARIANTS = {
+    "t": {"family": "t"},
+    "probit": {"family": "probit"},
+    **{name: {"prior": name} for name in ("emom", "imom", "tmom")},
+}
+type Case = tuple[str, str, pd.DataFrame]
+
+
+def cases(folder: str | None) -> Iterator[tuple[str, Case]]:
+    for name, frame in (("RAND", hb.datasets.rand()), ("Mroz", hb.datasets.mroz())):
+        yield name, (frame.attrs["outcome"], frame.attrs["selection"], frame)
+    if folder:
+        formulas = f"lambexp ~ {AMBULATORY}", f"dambexp ~ {AMBULATORY} + income"
+        yield "Ambulatory", (*formulas, pd.read_csv(Path(folder, "ambulatory.csv")))
+    for name, options in {
+        "Scenario 1": {},
+        "Scenario 2": {"scenario": 2},
+        "n = 100": {"n": 100},
+        "ρ = −0.95": {"rho": -0.95},
+        "Cauchy errors": {"family": "t", "nu": 1},
+    }.items():
+        yield name, ("y ~ .", "s ~ .", hb.simulate(**options, random_seed=81))
+
+
+def search(case: Case, options: dict, seed: int = 1) -> hb.SearchResult:
+    *formulas, data = case
+    if options.get("family") == "probit":
+        y = data.iloc[:, 0]
+        data = data.assign(**{y.name: (y > y.median()).where(y.notna()).astype(float)})
+    result = hb.HeckmanBVS(*formulas, data, **options).search(random_seed=seed, progressbar=False)
+    if result.warnings:
+        raise RuntimeError(result.warnings)
+    return result
+
+
+def errors(case: Case, options: dict) -> str:
+    """Of the best model, and of that with the next three terms added."""
+    result = search(case, options)
+    best, pip, found = result.best_model, result.inclusion["pip"], []
+    added = pip[~best._mask].nlargest(3).index
+    larger = result.model._submodel(best._mask | pip.index.isin(added))
+    for model in (best, larger):
+        estimate = bridge_submodel(model, 0.025, None, np.random.default_rng(1))
+        found.append(f"{model.log_marginal() - estimate.log_marginal:+.2f}")
+    return ", ".join(found)
+
+
+def accuracy(folder: str | None) -> None:
+    rows = ((name, *(errors(case, x) for x in VARIANTS.values())) for name, case in cases(folder))
+    print_table(("Data", *VARIANTS), rows)
+
+
+def speed(folder: str | None) -> None:
+    def usual(case: Case, options: dict) -> float:
+        return statistics.median(seconds(search, case, options, seed) for seed in (1, 2, 3))
+
+    def row(name: str, case: Case) -> tuple[str, ...]:
+        normal = usual(case, {})
+        ratios = (f"{usual(case, options) / normal:.1f}" for options in VARIANTS.values())
+        return name, f"{normal:.2f} s", *ratios
+
+    wide = ("y ~ .", "s ~ .", hb.simulate(p=50, random_seed=81))
+    everything = [*cases(folder), ("Scenario 1, p = 50", wide)]
+    print_table(("Data", "Normal, MOM", *VARIANTS), (row(*one) for one in everything))
+
+
+if __name__ == "__main__":
+    {"accuracy": accuracy, "speed": speed}[sys.argv[1]](sys.argv[2] if sys.argv[2:] else None)
