@@ -27,7 +27,10 @@ def test_one_compilation_serves_all_data_priors_and_models(data):
         surrogate._subtract_anchor,
         targets.approximate_scores,
     ]
-    assert [len(function.signatures) for function in compiled] == [1] * len(compiled)
+    # Other tests may have compiled the other families.
+    for function in compiled:
+        tags = [getattr(first, "types", [None])[-1] for first, *_ in function.signatures]
+        assert len(set(tags)) == len(tags) > 0
 
 
 PROBE = """

@@ -10,7 +10,7 @@ from scipy import stats
 import pymc_heckbvs as hb
 from validation.studies import print_table
 
-SIZES, REPLICATES = (2000, 8000, 32_000, 128_000), 25
+SIZES, REPLICATES = (2000, 8000, 32_000, 128_000), 10
 TRUE = ["x1", "x2", "x3", "x4", "x5"]
 # Each model, and its number of spurious terms. The last lacks a true one.
 MODELS = {

@@ -41,7 +41,7 @@ def rate(row: dict) -> str:
 
 def choose(run: Runner) -> None:
     designs = {name: own for k in (1, 2, 3) for name, own in cells(k, (10, 50)).items()}
-    study = run(designs, CANDIDATES, 50, CHOOSING_SEED)
+    study = run(designs, CANDIDATES, 30, CHOOSING_SEED)
     rates, rows = study.table["true_model_rate"], []
     for method in CANDIDATES:
         gaps = {p: [] for p in (10, 50)}

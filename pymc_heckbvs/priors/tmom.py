@@ -15,10 +15,12 @@ DEGREES = 3.0
 class TMOMPrior(NonLocalPrior):
     """The MOM prior with g divided by χ²₃/3 for each term, which gives it the tails of a t₃.
 
-    It takes the arguments of `NonLocalPrior`.
+    It takes the arguments of `NonLocalPrior`, with a lower default `epsilon`.
     """
 
     TITLE, MOST_COUPLING = "tMOM", 0.25
+
+    epsilon: float = 0.02
 
     @staticmethod
     def log_factor(mean_square: Graph, g: Graph, width: Graph) -> Graph:
