@@ -142,17 +142,16 @@ class VariableSelection(ABC):
         design, space = self._design, self._space
         lines = {name.capitalize(): one.formula for name, one in design.equations.items()}
         seen = "are selected" if design.has_selection else "have an outcome"
-        lines["Rows"] = f"{self.n_rows:,}" + f", of which {self.n_selected:,} {seen}" * (
-            self.n_selected < self.n_rows
-        )
+        lines["Rows"] = f"{self.n_rows:,}"
+        if self.n_selected < self.n_rows:
+            lines["Rows"] += f", of which {self.n_selected:,} {seen}"
         if dropped := (~design.kept).sum():
             lines["Rows"] += f"; {dropped:,} more were dropped"
         if design.cells:
             layout = design.cells.layout
             lines["Blanks"] = f"{layout.blank.sum():,} in {len(layout.rows):,} rows, integrated out"
-            lines["Blanks"] += f" with the help of {', '.join(design.auxiliary)}" * bool(
-                design.auxiliary
-            )
+            if design.auxiliary:
+                lines["Blanks"] += f" with the help of {', '.join(design.auxiliary)}"
         lines["Terms"] = " and ".join(
             f"{len(e.terms)} {name}" for name, e in design.equations.items()
         )

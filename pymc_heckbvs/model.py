@@ -184,10 +184,19 @@ class HeckmanBVS(VariableSelection):
         progressbar
             Whether to show progress on standard error, in a terminal or a notebook.
         """
-        options = tolerance, max_sweeps, max_models, sweeps, chains, cores, random_seed
-        return self._announced(
-            self._search(marginal, Settings(method, *options, progressbar, cluster))
+        settings = Settings(
+            method=method,
+            tolerance=tolerance,
+            max_sweeps=max_sweeps,
+            max_models=max_models,
+            sweeps=sweeps,
+            chains=chains,
+            cores=cores,
+            cluster=cluster,
+            random_seed=random_seed,
+            progressbar=progressbar,
         )
+        return self._announced(self._search(marginal, settings))
 
     def spike_and_slab(
         self,
@@ -216,8 +225,17 @@ class HeckmanBVS(VariableSelection):
         """
         from pymc_heckbvs.comparators.spike_and_slab import spike_and_slab
 
-        options = tolerance, max_sweeps, 1, sweeps, chains, cores, random_seed
-        settings = Settings("gibbs", *options, progressbar, cluster)
+        settings = Settings(
+            method="gibbs",
+            tolerance=tolerance,
+            max_sweeps=max_sweeps,
+            sweeps=sweeps,
+            chains=chains,
+            cores=cores,
+            cluster=cluster,
+            random_seed=random_seed,
+            progressbar=progressbar,
+        )
         return self._announced(spike_and_slab(self, outcome_unit, settings))
 
     def adaptive_lasso(self, penalties: int = 100) -> "LassoResult":

@@ -86,17 +86,15 @@ def describe_blanks(design: Design) -> list[str]:
     if counts := _integrated(design):
         notes.append(
             f"Blank cells are integrated out: {_counted(counts)}. That assumes that they "
-            "are missing "
-            "at random, given what was observed."
+            "are missing at random, given what was observed."
         )
     return notes
 
 
 def _counted(counts: dict[str, int]) -> str:
     ranked = sorted(counts, key=counts.__getitem__, reverse=True)
-    return ", ".join(f"{name!r} in {counts[name]:,}" for name in ranked[:8]) + ", ..." * (
-        len(ranked) > 8
-    )
+    shown = ", ".join(f"{name!r} in {counts[name]:,}" for name in ranked[:8])
+    return shown + ", ..." * (len(ranked) > 8)
 
 
 def _integrated(design: Design) -> dict[str, int]:

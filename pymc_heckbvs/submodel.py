@@ -77,7 +77,7 @@ class Submodel(Estimable):
     def to_pymc(self, prior: str = "weak") -> pm.Model:
         """Return this model in PyMC, with the variables and priors that `sample` describes.
 
-        Unlike `sample`, `pymc.sample` may stick in a minor mode of ρ, and under the MOM
+        Unlike `sample`, `pymc.sample` may stick in a minor mode of ρ, and under a non-local
         prior it keeps the signs that it starts with.
         """
         from pymc_heckbvs.sampling.pymc_model import build
@@ -128,10 +128,8 @@ class Submodel(Estimable):
         from pymc_heckbvs.sampling.nuts import Options, Sampler
 
         require_count("draws", draws)
-        options, rng = (
-            Options(tune, chains, cores, target_accept, progressbar),
-            generator(random_seed),
-        )
+        options = Options(tune, chains, cores, target_accept, progressbar)
+        rng = generator(random_seed)
         if log_likelihood:
             require_room_for_log_likelihood(chains * draws, self.model.n_rows)
         design, _, problem = self._set_up(prior, "sample")

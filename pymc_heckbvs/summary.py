@@ -51,8 +51,7 @@ def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:
     problems = []
     state = (
         f"the largest Monte Carlo error is {diagnostics.largest_mcse:.2g} (target "
-        f"{diagnostics.tolerance:g}) "
-        f"and the largest R-hat {diagnostics.largest_rhat:.2f}"
+        f"{diagnostics.tolerance:g}) and the largest R-hat {diagnostics.largest_rhat:.2f}"
     )
     if diagnostics.status == "interrupted":
         if diagnostics.largest_mcse == float("inf"):
@@ -76,15 +75,13 @@ def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:
     if diagnostics.models_failed:
         problems.append(
             f"{diagnostics.models_failed:,} of {diagnostics.models_scored:,} models could "
-            "not be scored and were "
-            "given probability 0. They are listed in failed_models."
+            "not be scored and were given probability 0. They are listed in failed_models."
         )
     if diagnostics.rough_share > 0.1:
         problems.append(
             f"For {diagnostics.rough_share:.0%} of the leading models, the posterior is so "
-            "far from "
-            "normal that the log marginal likelihood may be off by 1 or more. The usual cause is "
-            "a very skewed outcome, which drives rho to ±1: try its logarithm."
+            "far from normal that the log marginal likelihood may be off by 1 or more. The usual "
+            "cause is a very skewed outcome, which drives rho to ±1: try its logarithm."
         )
     return tuple(problems)
 
@@ -126,11 +123,9 @@ def _describe_search(diagnostics: Diagnostics) -> str:
 
 def _inclusion_table(result: SearchResult) -> Table:
     """One row for each term, with the equations side by side."""
-    inclusion, median, equations = (
-        result.inclusion,
-        result.median_model,
-        result.model._design.equations,
-    )
+    inclusion = result.inclusion
+    median = result.median_model
+    equations = result.model._design.equations
     is_exact = not result.diagnostics.chains and not inclusion["mcse"].any()
     cells, highest = {}, dict[str, float]()
     for (equation, term), pip, mcse in inclusion[["pip", "mcse"]].itertuples(name=None):

@@ -1,5 +1,6 @@
 import functools
 import os
+import signal
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -17,6 +18,9 @@ OUTSIDE_DATA = Path(os.environ.get("HECKBVS_DATA", ROOT.parent / "shared" / "dat
 REGIONS = hb.simulate(n=300, p=6, random_seed=1).assign(
     region=lambda d: np.array(["north", "south", "west"])[np.digitize(d["x6"], [-0.5, 0.5])]
 )
+
+# A shell starts background jobs with Ctrl-C ignored, and the tests of it would then never end.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

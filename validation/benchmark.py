@@ -41,11 +41,9 @@ def default_search(data: pd.DataFrame, seed: int = 0, cores: int | None = None) 
 
 
 def papers_search(data: pd.DataFrame, sweeps: int) -> None:
-    y, s, x = (
-        data.iloc[:, 0].to_numpy(float),
-        data.iloc[:, 1].to_numpy(bool),
-        data.iloc[:, 2:].to_numpy(float),
-    )
+    y = data.iloc[:, 0].to_numpy(float)
+    s = data.iloc[:, 1].to_numpy(bool)
+    x = data.iloc[:, 2:].to_numpy(float)
     paper_algorithm.Search(y, s, x, x).run(sweeps)
 
 

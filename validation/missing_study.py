@@ -15,7 +15,7 @@ import pymc_heckbvs as hb
 from pymc_heckbvs.linear.regression import log_bayes_factors
 from pymc_heckbvs.missing.linear import imputed_sums
 from validation.missing_designs import linear_design, lost_at_random, with_blank_cells
-from validation.sequential_study import in_parallel
+from validation.studies import in_parallel
 
 EXPERIMENTS = {"E1": (0.3, 0), "E2": (0, 0), "E3": (0, 0.3)}
 CORRELATIONS, SHARES = (0, 0.4, 0.7, 0.9), (0.05, 0.15, 0.4, 0.6, 0.75)
@@ -29,10 +29,8 @@ def pips(model: hb.LinearBVS | hb.HeckmanBVS, tolerance: float) -> np.ndarray:
 
 def one_experiment(name: str, correlation: float, seed: int) -> list[dict]:
     """Castellanos et al. (2022): does x1 explain y? Here its blanks are logistic in x2."""
-    full, rng = (
-        linear_design(seed, 100, 2, EXPERIMENTS[name], correlation, 1),
-        np.random.default_rng([seed, 3]),
-    )
+    full = linear_design(seed, 100, 2, EXPERIMENTS[name], correlation, 1)
+    rng = np.random.default_rng([seed, 3])
     (oracle,), rows = pips(hb.LinearBVS("y ~ x1", full), 0.01), []
     for share in SHARES:
         lost = lost_at_random(full["x2"], share, rng)
@@ -65,10 +63,8 @@ def slides(runs: int = 100) -> None:
 
 def one_heckman(share: float, seed: int) -> dict:
     full = hb.simulate(n=500, p=8, random_seed=seed)
-    data, oracle = (
-        with_blank_cells(full, share, seed),
-        pips(hb.HeckmanBVS("y ~ .", "s ~ .", full), 0.01),
-    )
+    data = with_blank_cells(full, share, seed)
+    oracle = pips(hb.HeckmanBVS("y ~ .", "s ~ .", full), 0.01)
     answers = {
         way: pips(hb.HeckmanBVS("y ~ .", "s ~ .", data, missing=way), 0.02)
         for way in ("integrate", "drop")

@@ -4,10 +4,9 @@ python -m validation.sequential_study [tables] [coverage]
 """
 
 import math
-import multiprocessing
 import sys
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,7 @@ import pandas as pd
 import pymc_heckbvs as hb
 from pymc_heckbvs.sequential.e_process import EProcess
 from validation.missing_designs import comment_design, linear_design
+from validation.studies import in_parallel
 
 ALPHA = 0.1
 PUBLISHED = {
@@ -34,12 +34,6 @@ TRUTHS = {
     "ten weak": [f"x{j}" for j in range(1, 11)],
     "five weak": [f"x{j}" for j in range(1, 6)],
 }
-
-
-def in_parallel(task: Callable, jobs: Sequence[tuple]) -> list:
-    first = task(*jobs[0])  # compiles
-    with multiprocessing.get_context("spawn").Pool() as pool:
-        return [first, *pool.starmap(task, jobs[1:])]
 
 
 def data_and_start(design: str, seed: int) -> tuple[pd.DataFrame, int]:

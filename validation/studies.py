@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import itertools
+import multiprocessing
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -46,6 +47,13 @@ def main(description: str, parts: Mapping[str, Callable[[Runner], None]]) -> Non
     with connected(options.scheduler) as cluster, contextlib.suppress(BrokenPipeError):
         for part in options.parts:
             parts[part](Runner(options, cluster))
+
+
+def in_parallel(task: Callable, jobs: Sequence[tuple]) -> list:
+    """For studies whose findings are not those of `hb.study`."""
+    first = task(*jobs[0])  # compiles
+    with multiprocessing.get_context("spawn").Pool() as pool:
+        return [first, *pool.starmap(task, jobs[1:])]
 
 
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

@@ -3,11 +3,12 @@
 import math
 
 import numpy as np
-from scipy import linalg, special
+from scipy import linalg
 
 from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.classical.fit import ClassicalFit, RhoTest
 from pymc_heckbvs.classical.likelihood import Likelihood
+from pymc_heckbvs.compiled.special import mills_ratio
 from pymc_heckbvs.design import Design, Equation
 from pymc_heckbvs.errors import InputError
 from pymc_heckbvs.evidence import Problem
@@ -17,7 +18,7 @@ from pymc_heckbvs.sampling.units import Basis
 
 def naive_least_squares(design: Design, robust: bool, groups: Indices | None) -> Floats:
     """Return the outcome's coefficients when selection is ignored, over their standard errors."""
-    x, units = _columns(design.outcome, design.n_selected)
+    x, units = _columns(design.outcome)
     inverse = np.linalg.inv(x.T @ x)
     estimates = inverse @ (x.T @ design.y)
     residuals, freedom = design.y - x @ estimates, len(x) - x.shape[1]
@@ -41,11 +42,11 @@ def two_step(design: Design, problem: Problem, level: float) -> ClassicalFit:
     """The covariance allows for the first step and for heteroscedasticity (Greene 1981)."""
     probit, size = Likelihood(design, problem).independent, problem.outcome_start
     alpha, alpha_covariance = probit.point[:size], np.linalg.inv(probit.curvature[:size, :size])
-    w, w_units = _columns(design.selection, design.n_rows)
-    x, x_units = _columns(design.outcome, design.n_selected)
+    w, w_units = _columns(design.selection)
+    x, x_units = _columns(design.outcome)
     w = w[design.selected]
     index = w @ alpha
-    mills = math.sqrt(2 / math.pi) / special.erfcx(-index / math.sqrt(2))
+    mills = mills_ratio(index)
     shrinkage, x = mills * (mills + index), np.column_stack([x, mills])
     if np.linalg.svd(x / np.linalg.norm(x, axis=0), compute_uv=False)[-1] ** 2 < COLLINEAR:
         raise InputError(
@@ -87,8 +88,7 @@ def two_step(design: Design, problem: Problem, level: float) -> ClassicalFit:
     )
 
 
-def _columns(equation: Equation, rows: int) -> tuple[Floats, Floats]:
+def _columns(equation: Equation) -> tuple[Floats, Floats]:
     """Return the intercept and standardised columns, and their coefficients' map to user units."""
     basis = Basis.of(equation)
-    columns = np.vstack([np.ones(rows), *(term.values for term in equation.terms)]).T
-    return columns, np.vstack([np.eye(1, len(basis.names)), basis.recipe])
+    return equation.with_intercept().T, np.vstack([np.eye(1, len(basis.names)), basis.recipe])

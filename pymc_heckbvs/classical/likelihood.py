@@ -9,6 +9,7 @@ from scipy import linalg, optimize
 
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design import Design
+from pymc_heckbvs.design.equation import columns_in
 from pymc_heckbvs.errors import InputError, ScoringError
 from pymc_heckbvs.evidence import Problem
 from pymc_heckbvs.evidence.gaussian import symmetric
@@ -66,8 +67,7 @@ class Likelihood:
         if design.n_selected <= len(problem.columns) - problem.outcome_start:
             raise InputError(
                 f"{design.n_selected} selected rows are too few for a classical fit of "
-                f"{1 + sum(len(term.values) for term in design.outcome.terms)} outcome "
-                "coefficients."
+                f"{1 + len(columns_in(design.outcome.terms))} outcome coefficients."
             )
         # At ρ = 0 the model is a probit and a least-squares fit.
         self.independent = self._climb(np.eye(len(problem.columns))[-1], 0.0)
@@ -91,10 +91,8 @@ class Likelihood:
 
     def at(self, points: Floats) -> Floats:
         """Return the log-likelihood at each row, in the outcome's units."""
-        density, values = (
-            Density.of(self.with_prior, self.model),
-            np.empty((1, self.design.n_rows)),
-        )
+        density = Density.of(self.with_prior, self.model)
+        values = np.empty((1, self.design.n_rows))
         positions, totals = padded_positions(self.design.selected), []
         for point in points:
             row_log_likelihoods(density, positions, self.design.y_scale, point[None].copy(), values)

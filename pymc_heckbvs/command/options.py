@@ -151,7 +151,7 @@ def _add_sensitivity_options(parser: argparse.ArgumentParser) -> None:
         nargs="*",
         default=[0.05, 0.04, 0.02],
         metavar="P",
-        help="of the MOM prior (0.05 0.04 0.02)",
+        help="of a non-local prior (0.05 0.04 0.02)",
     )
     add(
         "--priors",
@@ -181,7 +181,7 @@ def _add_model_options(parser: argparse.ArgumentParser, is_heckman: bool) -> Non
         "--epsilon",
         type=float,
         metavar="P",
-        help="non-local priors: probability of a small effect (0.05)",
+        help="non-local priors: probability of a small effect (0.05; tmom 0.02)",
     )
     add(
         "--small-outcome-effect",

@@ -15,6 +15,7 @@ from pymc_heckbvs.comparators.slab_gibbs import iterate
 from pymc_heckbvs.comparators.slab_jump import Ridge
 from pymc_heckbvs.comparators.slab_state import Data, Regressors, State
 from pymc_heckbvs.design import Design
+from pymc_heckbvs.design.equation import Equation, term_of_column
 from pymc_heckbvs.errors import InputError, require_between
 from pymc_heckbvs.evidence import Problem
 from pymc_heckbvs.priors import BetaBinomial
@@ -67,15 +68,15 @@ def spike_and_slab(model: HeckmanBVS, unit: float, settings: Settings) -> SpikeA
 def _data(design: Design, space: ModelSpace, unit: float) -> Data:
     n, order = design.n_rows, np.argsort(~design.selected, kind="stable")
 
-    def regressors(name: str, rows: Indices, slab_sd: float) -> Regressors:
-        equation = design.equations[name]
-        values = np.vstack([np.ones(len(rows)), *(term.values for term in equation.terms)])
-        term = [j for j, t in enumerate(design.terms) if t.equation == name for _ in t.values]
+    def regressors(
+        equation: Equation, rows: Indices, first_term: int, slab_sd: float
+    ) -> Regressors:
+        values, term = equation.with_intercept()[:, rows], term_of_column(equation.terms)
         spike_sd = 1 / math.sqrt(max(len(equation.terms), 1) * n)
-        return Regressors.of(values[:, rows], design.n_selected, np.array(term), spike_sd, slab_sd)
+        return Regressors.of(values, design.n_selected, first_term + term, spike_sd, slab_sd)
 
-    w = regressors("selection", order, math.sqrt(3) / math.pi)
-    x = regressors("outcome", np.arange(design.n_selected), math.sqrt(math.log(n, 500)) / 2)
+    w = regressors(design.selection, order, len(design.outcome.terms), math.sqrt(3) / math.pi)
+    x = regressors(design.outcome, np.arange(design.n_selected), 0, math.sqrt(math.log(n, 500)) / 2)
     return Data(space, w, x, (design.y - design.y_mean) / unit, n)
 
 

@@ -49,10 +49,8 @@ def _log_integral(start: Lanes, a: Lanes, b: Lanes) -> Lanes:
 def bivariate_log_cdf(h: Lanes, k: Lanes, rho: Lanes) -> Lanes:
     """Return log P(X ≤ h, Y ≤ k) for standard normals of correlation ρ."""
     low, high = if_negative(h - k, h, k), if_negative(h - k, k, h)
-    wide, narrow = (
-        math.sqrt(0.5 + 0.5 * abs(rho)),
-        math.sqrt(_at_least(1e-18, 0.5 - 0.5 * abs(rho))),
-    )
+    wide = math.sqrt(0.5 + 0.5 * abs(rho))
+    narrow = math.sqrt(_at_least(1e-18, 0.5 - 0.5 * abs(rho)))
     # For ρ ≥ 0, one bound holds on each side of a kink. For ρ < 0, both hold beyond a tip.
     sign = if_negative(rho, -1.0, 1.0)
     corner = (sign * low - high) / (2.0 * narrow)

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.special import erfcx
 
 from pymc_heckbvs.compiled.jit import implements, inlined
 from pymc_heckbvs.compiled.lanes import (
@@ -22,13 +23,17 @@ _ATANH_SERIES = tuple(1 / (2 * k + 1) for k in range(12))
 _TAIL_CENTRE = 5.0
 
 
+def mills_ratio(t: Any) -> Any:
+    """Return φ(t) / Φ(t) for NumPy's floats and arrays."""
+    return 2 / (_ROOT_2PI * erfcx(-t / math.sqrt(2)))
+
+
 def _tail_series() -> tuple[float, ...]:
     """Fit (t + c) Φ(-t) exp(t²/2) on t ≥ 0 by a polynomial in (t - c) / (t + c)."""
-    from scipy.special import erfcx
 
     def scaled_tail(y: Any) -> Any:
         t = _TAIL_CENTRE * (1 + y) / (1 - y)
-        return (t + _TAIL_CENTRE) * erfcx(t / math.sqrt(2)) / 2
+        return (t + _TAIL_CENTRE) / (_ROOT_2PI * mills_ratio(-t))
 
     chebyshev = np.polynomial.chebyshev
     return tuple(map(float, chebyshev.cheb2poly(chebyshev.chebinterpolate(scaled_tail, 23))))

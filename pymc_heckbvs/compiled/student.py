@@ -101,10 +101,8 @@ def student_cdf(t: Lanes, nu: Lanes) -> tuple[WithSlopes, WithSlopes]:
 
 @inlined
 def _series_with_slopes(nu: Lanes, series: tuple[float, ...]) -> WithSlopes:
-    below, above = (
-        polynomial(_place_of(nu * _DOWN), series),
-        polynomial(_place_of(nu * _UP), series),
-    )
+    below = polynomial(_place_of(nu * _DOWN), series)
+    above = polynomial(_place_of(nu * _UP), series)
     return _with_slopes(below, polynomial(_place_of(nu), series), above)
 
 

@@ -1,6 +1,7 @@
 """The right side of one formula, as standardised columns grouped into terms."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from formulaic import SimpleFormula
 
-from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.design import formulas
 from pymc_heckbvs.design.blanks import with_stand_ins
 from pymc_heckbvs.design.coding import Coding
@@ -43,6 +44,18 @@ class Equation:
     formula: str
     terms: tuple[Term, ...]
     coding: Coding
+
+    def with_intercept(self) -> Floats:
+        """Return a row of ones over the standardised columns, one in each row."""
+        return np.array([np.ones(len(self.coding.fitted)), *columns_in(self.terms)])
+
+
+def columns_in(terms: Sequence[Term]) -> list[Floats]:
+    return [column for term in terms for column in term.values]
+
+
+def term_of_column(terms: Sequence[Term]) -> Indices:
+    return np.array([j for j, term in enumerate(terms) for _ in term.values], dtype=np.int64)
 
 
 def build_equation(

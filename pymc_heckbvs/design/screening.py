@@ -15,7 +15,7 @@ from pandas.api import types
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import formulas
-from pymc_heckbvs.design.equation import Equation
+from pymc_heckbvs.design.equation import Equation, columns_in, term_of_column
 from pymc_heckbvs.design.table import Column, level_text
 from pymc_heckbvs.design.text import looks_numeric, not_numbers
 from pymc_heckbvs.errors import InputError, listed
@@ -130,10 +130,9 @@ def require_noise(name: str, y: Floats, equation: Equation, rows: Mask) -> None:
     """
     if len(y) < 7 or y.std() == 0:
         return
-    columns = [column for term in equation.terms for column in term.values]
+    columns = columns_in(equation.terms)
     if not rows.all():
         columns = [column[rows] - column[rows].mean() for column in columns]
-    owners = np.array([term.name for term in equation.terms for _ in term.values])
     standard = (y - y.mean()) / y.std(ddof=1)
     alone = [
         j
@@ -143,9 +142,12 @@ def require_noise(name: str, y: Floats, equation: Equation, rows: Mask) -> None:
     for chosen in (alone, range(len(columns))):
         # With hardly more rows than columns, any outcome fits.
         if 0 < len(chosen) < len(y) - 5 and (used := _exact_fit(standard, columns, chosen)):
+            names = [
+                equation.terms[j].name for j in np.unique(term_of_column(equation.terms)[used])
+            ]
             raise InputError(
                 f"The outcome {name!r} is an exact linear function of "
-                f"{listed(list(dict.fromkeys(owners[used].tolist())))}, so it has no "
+                f"{listed(names)}, so it has no "
                 "error to model. Leave out whatever repeats the outcome or is computed from it."
             )
 

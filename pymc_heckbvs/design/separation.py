@@ -13,7 +13,7 @@ from scipy.special import expit
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design.coding import Coding
 from pymc_heckbvs.design.design import Design
-from pymc_heckbvs.design.equation import Equation, Term
+from pymc_heckbvs.design.equation import Equation, Term, columns_in
 from pymc_heckbvs.design.table import level_text
 from pymc_heckbvs.errors import listed
 
@@ -84,7 +84,7 @@ def describe_joint_separation(terms: Sequence[Term], selected: Mask) -> list[str
     """Return a note if a rule in these terms, such as a score's cut-off, decides every row."""
     if not terms:
         return []
-    columns = [np.ones(len(selected)), *(column for term in terms for column in term.values)]
+    columns = [np.ones(len(selected)), *columns_in(terms)]
     for step in (max(len(selected) // _FIRST_ROWS, 1), 1):  # a few rows usually disprove it
         if not _is_separable(np.array([column[::step] for column in columns]), selected[::step]):
             return []

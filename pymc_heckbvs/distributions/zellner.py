@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR
+from pymc_heckbvs.evidence.coefficient_prior import is_collinear
 
 
 def g_prior(name: str, covariates: ArrayLike, g: Graph = 1.0, **kwargs: Any) -> Graph:
@@ -37,7 +37,7 @@ def g_prior(name: str, covariates: ArrayLike, g: Graph = 1.0, **kwargs: Any) -> 
             "prior of its own."
         )
     correlation = np.atleast_2d(np.corrcoef(x, rowvar=False))
-    if np.linalg.eigvalsh(correlation)[0] <= COLLINEAR:
+    if is_collinear(correlation):
         raise InputError("The columns of covariates are collinear, so there is no g-prior.")
     root = np.linalg.cholesky(np.linalg.inv(correlation)) / x.std(axis=0)[:, None]
     return pm.MvNormal(name, np.zeros(len(root)), chol=pt.sqrt(g) * root, **kwargs)

@@ -160,10 +160,8 @@ class Estimable(ABC):
         """
         design = self._parent._design
         kind = kind or ("selected" if design.has_selection else "unconditional")
-        checked, sample = (
-            Kind.checked(design, kind, natural_scale),
-            self._sample(self._request(**sampling)),
-        )
+        checked = Kind.checked(design, kind, natural_scale)
+        sample = self._sample(self._request(**sampling))
         table = sample.filled.rows_to_predict(new)
         rows = (
             np.ones(len(table), dtype=bool)

@@ -13,6 +13,10 @@ from pymc_heckbvs.priors import NON_LOCAL, NonLocalPrior
 COLLINEAR = 1e-10  # share of a column's variance that the others must leave unexplained
 
 
+def is_collinear(mean_products: Floats) -> bool:
+    return bool(len(mean_products) and np.linalg.eigvalsh(mean_products)[0] <= COLLINEAR)
+
+
 class Factor(NamedTuple):
     """Which non-local prior's factor the terms have, as its place in `NON_LOCAL`."""
 
@@ -39,6 +43,12 @@ class ColumnPrior(NamedTuple):
 
     def columns_of(self, model: Mask) -> Indices:
         return np.flatnonzero(np.append(model, True)[self.term])
+
+    def is_singular(self, model: Mask) -> bool:
+        columns = self.columns_of(model)
+        return self.has_collinear_columns and is_collinear(
+            self.mean_products[np.ix_(columns, columns)]
+        )
 
     def has_own_factor(self, columns: Indices) -> Mask:
         """Whether each of a model's columns is a whole term with a factor."""

@@ -14,12 +14,10 @@ _ROWS = {"outcome": "the selected rows", "selection": "all rows"}
 def describe_collinearity(
     prior: ColumnPrior, terms: Sequence[TermKey], has_selection: bool
 ) -> tuple[str, ...]:
+    if not prior.has_collinear_columns:
+        return ()
     notes = []
-    for equation, rows in (
-        (_ROWS if has_selection else {"outcome": "these rows"}).items()
-        if prior.has_collinear_columns
-        else ()
-    ):
+    for equation, rows in (_ROWS if has_selection else {"outcome": "these rows"}).items():
         own = np.array([j >= 0 and terms[j][0] == equation for j in prior.term])
         varies = np.diag(prior.mean_products) > 0
         for j in prior.term[own & ~varies]:

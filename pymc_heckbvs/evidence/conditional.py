@@ -39,7 +39,7 @@ class Node(NamedTuple):
     curvature: float  # likewise, negated
     mean: Floats  # of the other parameters
     drift: Floats  # the mean's derivative in z
-    entanglement: float  # of the weak MOM coefficients
+    entanglement: float  # of the weak coefficients
     skewness: Skewness  # the part of `log_density` that corrects for it; NaN if not added yet
 
 
@@ -57,9 +57,8 @@ def _newton_step(fit: Fit, step: Floats) -> tuple[float, float]:
     """Set the covariance and the step. Return the rise it promises and the log volume."""
     copy_block(fit.quadratic.curvature, len(step), fit.covariance)
     log_determinant = invert(fit.covariance, len(step), step)
-    return 0.5 * multiply(
-        fit.covariance, len(step), fit.quadratic.gradient, step
-    ), -0.5 * log_determinant
+    rise = 0.5 * multiply(fit.covariance, len(step), fit.quadratic.gradient, step)
+    return rise, -0.5 * log_determinant
 
 
 @kernel
@@ -75,7 +74,7 @@ def _ridged_step(fit: Fit, step: Floats) -> float:
 
 @allocating
 def _node(fit: Fit, z: float, log_mass: float, careful: bool) -> Node:
-    """Apply the MOM factors to the fit's Gaussian, which has this mass."""
+    """Apply the prior's factors to the fit's Gaussian, which has this mass."""
     size = len(fit.point)
     step, mean, drift = np.empty(size), np.empty(size), np.empty(size)
     _newton_step(fit, step)
@@ -135,7 +134,7 @@ def matched_node(problem: Problem, fit: Fit, z: float, tolerance: float) -> Node
 
 @allocating
 def _propagate(problem: Problem, fit: Fit, z: float, tolerance: float, first_rate: float) -> Node:
-    """Match all sites to the posterior, MOM factors included, until a pass changes little.
+    """Match all sites to the posterior, factors included, until a pass changes little.
 
     Steep sites overshoot when renewed together, so the rate falls if the mean swings back.
     """

@@ -120,9 +120,8 @@ def span_of(quadratic: Quadratic, equation: int) -> Span:
 def run_from(problem: Problem, start: int) -> tuple[int, bool]:
     """Return where the run of lanes from `start` stops, and whether its rows are selected."""
     is_selected = start < problem.selected_lanes
-    return min(
-        start + RUN, problem.selected_lanes if is_selected else problem.columns.shape[1]
-    ), is_selected
+    end = problem.selected_lanes if is_selected else problem.columns.shape[1]
+    return min(start + RUN, end), is_selected
 
 
 @kernel
@@ -253,10 +252,8 @@ def _start_from_prior(problem: Problem, fit: Fit, z: float, into: Quadratic) -> 
         fit.point[-1], z, *problem.nuisance_prior
     )
     into.gradient[size - 1], into.gradient[size] = jacobian_slope + slopes[0], slopes[1]
-    into.curvature[size - 1, size - 1], into.curvature[size, size] = (
-        -jacobian_bend - tau_bend,
-        -z_bend,
-    )
+    into.curvature[size - 1, size - 1] = -jacobian_bend - tau_bend
+    into.curvature[size, size] = -z_bend
     return value + log_jacobian + prior
 
 

@@ -135,10 +135,8 @@ def tilt_group(
     """The same for a mean square that is taken to be gamma, with derivatives in its mean."""
     rate = mean / variance
     base = _Base(2.0 * rate * mean, 0.0 * mean, rate)
-    tilted, plain = (
-        _integrate(factor, g, width, base, 1.0, _FINE),
-        _integrate(factor, g, width, base, 0.0, _FINE),
-    )
+    tilted = _integrate(factor, g, width, base, 1.0, _FINE)
+    plain = _integrate(factor, g, width, base, 0.0, _FINE)
     slope = 2.0 * rate * (tilted.mean - plain.mean)
     bend = 4.0 * rate * rate * (tilted.variance - plain.variance)
     return tilted.log_mass - plain.log_mass, slope, bend

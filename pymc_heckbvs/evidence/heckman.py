@@ -17,7 +17,7 @@ _USELESS = 0.6  # standard error of importance sampling
 
 
 class IntegratedEvidence(CorrectedEvidence):
-    """Integrates over every mode of ρ and of the MOM prior."""
+    """Integrates over every mode of ρ and of a non-local prior."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__()
@@ -71,7 +71,7 @@ class SingleModeEvidence(IntegratedEvidence):
 
 
 def _posterior_of_z(problem: Problem, key: bytes) -> PosteriorOfZ:
-    # Weak MOM factors widen the posterior, and a row of high leverage may then have no
+    # Weak terms' factors widen the posterior, and a row of high leverage may then have no
     # cavity. Matching the rows without those factors is less exact but always possible.
     model = np.frombuffer(key, dtype=bool).copy()
     for cautious in (False, True):

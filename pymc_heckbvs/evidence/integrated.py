@@ -10,6 +10,7 @@ from pymc_heckbvs.compiled.lanes import zero_lanes
 from pymc_heckbvs.evidence.conditional import Node, matched_node, move
 from pymc_heckbvs.evidence.cubics import directions
 from pymc_heckbvs.evidence.expansion import Fit, new_fit, with_own_sites
+from pymc_heckbvs.evidence.moments import DOUBTFUL_ENTANGLEMENT
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.quadrature import add_masses, least_certain_interval
 from pymc_heckbvs.evidence.scan import MAX_Z, NEGLIGIBLE, laplace_node_near, scan
@@ -21,13 +22,12 @@ _STEP = 1.5  # in standard deviations of z
 _INTERPOLATION_ERROR = 0.005
 _MAX_REFINEMENTS = 20
 # The skewness correction from which what it leaves out can reach 0.05. That is sooner with
-# MOM factors, whose own skewness combines with the rows'.
+# non-local factors, whose own skewness combines with the rows'.
 _DOUBTFUL, _DOUBTFUL_WITH_FACTORS = 0.3, 0.05
 # The correction costs the cube of the columns, so a wide model's is found once for each mode.
 # It is then a sum of many small parts, and can be trusted much further.
 WIDE, _DOUBTFUL_IF_WIDE = 120, 3.0
 _DOUBTFUL_INTERPLAY = 0.15  # likewise, for the pairs of a row and a factor
-_DOUBTFUL_ENTANGLEMENT = 0.9
 
 
 @kernel
@@ -160,7 +160,7 @@ def _add_all_masses(
             density = math.exp(node.log_density - peaks[0].log_density)
             among_rows, with_factors = node.skewness
             is_large = among_rows > limit or abs(with_factors) > _DOUBTFUL_INTERPLAY
-            is_large |= node.entanglement > _DOUBTFUL_ENTANGLEMENT
+            is_large |= node.entanglement > DOUBTFUL_ENTANGLEMENT
             total, doubtful = total + density, doubtful + density * is_large
     return doubtful / total
 

@@ -21,6 +21,7 @@ _WEAK = 9.0  # squared t statistic below which a factor makes the posterior far 
 _ONE_SIDED = 4.0  # squared t statistic above which the far side of zero has little mass
 _UNCOUPLED = 0.002  # share of a coefficient's mean square that another must explain to matter
 _TIED, _FEW_TIES = 0.04, 6
+DOUBTFUL_ENTANGLEMENT = 0.9
 
 MOM = 0  # the kind of factor that is a polynomial
 

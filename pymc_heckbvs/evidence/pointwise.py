@@ -61,7 +61,7 @@ def log_posterior_at(problem: Problem, model: Mask, points: Floats, z: float) ->
 def taylor_expansion(
     problem: Problem, model: Mask, point: Floats, z: float
 ) -> tuple[float, Floats, Floats]:
-    """Return the value, the gradient and the curvature's lower triangle, without MOM factors."""
+    """Return the value, the gradient and the curvature's lower triangle, without the factors."""
     fit = new_fit(problem, model, False)
     move(fit.point, point, 0.0, point)
     return (

@@ -16,8 +16,9 @@ from scipy.linalg import block_diag
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros
 from pymc_heckbvs.design import Design
+from pymc_heckbvs.design.equation import columns_in, term_of_column
 from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior, Factor
+from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior, Factor, is_collinear
 from pymc_heckbvs.families import Tag
 from pymc_heckbvs.priors import NonLocalPrior, PopulationGPrior, Priors
 from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
@@ -27,9 +28,8 @@ STRIDE = 4  # lanes that the loops over rows take at a time
 
 
 class Problem(NamedTuple):
-    columns: (
-        Floats  # (column, lanes, WIDTH): selected rows, then the others, each padded with zeros
-    )
+    # (column, lanes, WIDTH): the selected rows, then the others, each padded with zeros
+    columns: Floats
     selected_lanes: int
     n_selected: float
     n_densities: float  # the rows whose likelihood is a density of y
@@ -42,7 +42,7 @@ class Problem(NamedTuple):
 
 def lay_out(design: Design, priors: Priors) -> Problem:
     columns = _columns(design)
-    term = _term_of_column(design)
+    term = _term_of_parameter(design)
     outcome_start = int(np.flatnonzero(term < 0)[1])
     scale = HeldScale() if design.family.is_binary else priors.scale
     log_constant = (
@@ -96,30 +96,18 @@ def _blank_columns(count: int, n_selected: int, n_unselected: int) -> tuple[Floa
     )
 
 
-def _term_of_column(design: Design) -> Indices:
-    def columns_of(equation: str) -> list[int]:
-        return [
-            j
-            for j, term in enumerate(design.terms)
-            if term.equation == equation
-            for _ in term.values
-        ]
-
+def _term_of_parameter(design: Design) -> Indices:
+    outcome = term_of_column(design.outcome.terms)
+    selection = term_of_column(design.selection.terms) + len(design.outcome.terms)
     last = [-1] * (1 + design.family.has_shape)
-    return np.array([-1, *columns_of("selection"), -1, *columns_of("outcome"), *last], np.int64)
+    return np.array([-1, *selection, -1, *outcome, *last], np.int64)
 
 
 def _columns(design: Design) -> Floats:
-    selection = [
-        np.ones(design.n_rows),
-        *(column for term in design.selection.terms for column in term.values),
-    ]
-    outcome = [
-        np.ones(design.n_selected),
-        *(column for term in design.outcome.terms for column in term.values),
-    ]
+    selection = [np.ones(design.n_rows), *columns_in(design.selection.terms)]
+    outcome = [np.ones(design.n_selected), *columns_in(design.outcome.terms)]
     columns, seen, unseen = _blank_columns(
-        len(_term_of_column(design)), design.n_selected, design.n_rows - design.n_selected
+        len(_term_of_parameter(design)), design.n_selected, design.n_rows - design.n_selected
     )
     selected, unselected = np.flatnonzero(design.selected), np.flatnonzero(~design.selected)
     for j, column in enumerate(selection):
@@ -147,15 +135,13 @@ def column_prior(
         factor, by_equation = Factor.of(prior), {e: prior.dispersion(e) for e in design.equations}
         for j, own in enumerate(design.terms):
             g, width = by_equation[own.equation], len(own.values)
-            dispersion[term == j], log_constants[term == j] = (
-                g,
-                prior.log_constant(g, width) / width,
-            )
+            dispersion[term == j] = g
+            log_constants[term == j] = prior.log_constant(g, width) / width
     mean_products = block_diag(1.0, w_products, 1.0, x_products, shape, 1.0)
     return ColumnPrior(
         term=term,
         mean_products=mean_products,
-        has_collinear_columns=bool(np.linalg.eigvalsh(mean_products)[0] <= COLLINEAR),
+        has_collinear_columns=is_collinear(mean_products),
         precision=block_diag(
             intercept,
             prior.precision("selection", w_products),

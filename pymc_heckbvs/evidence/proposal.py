@@ -1,6 +1,6 @@
-"""The importance sampler's proposal: a multivariate t, notched where the MOM prior is zero.
+"""The importance sampler's proposal: a multivariate t, notched where a non-local prior is zero.
 
-An ellipsoid loses about half of its draws for each weak MOM coefficient. So those are
+An ellipsoid loses about half of its draws for each weak coefficient. So those are
 drawn one at a time from θ² times a normal density, given the ones before them.
 """
 

@@ -27,11 +27,9 @@ def _precision(row: Row, point: Pair, spread: Symmetric) -> tuple[Lanes, Lanes]:
         wall = 0.5 * (growth + 1.0 / growth), 0.5 * (growth - 1.0 / growth)
         freedom = nu + 1.0
     gap = wall[0] * point[0] + wall[1] * point[1]
-    beyond, variance, mean = (
-        if_negative(gap, gap * gap, 0.0),
-        quadratic_form(spread, wall),
-        1.0 + 0.0 * nu,
-    )
+    beyond = if_negative(gap, gap * gap, 0.0)
+    variance = quadratic_form(spread, wall)
+    mean = 1.0 + 0.0 * nu
     for _ in range(3):
         squares = point[1] * point[1] / (1.0 + mean * spread[2]) + beyond / (1.0 + mean * variance)
         mean = freedom / (nu + squares)
@@ -82,11 +80,9 @@ def mixture_site(row: Row, point: Pair, spread: Symmetric) -> Site:
     shape, mean = _precision(row, point, spread)
     centre, scale, zero = math.log(mean), _SHRINK / math.sqrt(shape), broadcast(0.0)
     nothing = Common(zero, (zero, zero), zero)
-    site, total, level = (
-        Site(zero, (zero, zero), (zero, zero, zero), nothing, nothing, zero),
-        zero,
-        zero,
-    )
+    site = Site(zero, (zero, zero), (zero, zero, zero), nothing, nothing, zero)
+    total = zero
+    level = zero
     for j in range(len(_NODES)):
         k = (j + len(_NODES) // 2) % len(_NODES)  # a middle node comes first, and sets the level
         offset, weight = _node(k, scale)

@@ -57,9 +57,8 @@ def _log_posterior(problem: Problem, fit: Fit, point: Floats) -> float:
 def _two_step(problem: Problem, fit: Fit) -> Floats:
     """Heckman's (1979) estimate: a probit, then least squares with the inverse Mills ratio."""
     size, first = len(fit.point), fit.quadratic.outcome_start
-    laplace_node(
-        problem, fit, 0.0, 1e-4
-    )  # at ρ = 0 the equations separate, and each site is the probit's
+    # At ρ = 0 the equations separate, and each site is the probit's.
+    laplace_node(problem, fit, 0.0, 1e-4)
     data, columns = as_lanes(problem.columns), fit.quadratic.columns
     width = size - first
     # Products of the outcome columns, then the ratio in y's place, then y.
@@ -77,9 +76,8 @@ def _two_step(problem: Problem, fit: Fit) -> Floats:
             with_y[i] += lane_sum(x * data[-1, lane])
             for j in range(i):
                 products[i, j] -= lane_sum(x * data[columns[first + j], lane])
-            products[i, i] += (
-                lane_sum(x * x) + 1e-9
-            )  # the ratio is constant if nothing drives selection
+            # The ratio is constant if nothing drives selection.
+            products[i, i] += lane_sum(x * x) + 1e-9
     beta = np.empty(width)
     invert(products, width, beta)
     residual_squares = y_squared - multiply(products, width, with_y, beta)
@@ -133,7 +131,7 @@ def _ascent_step(fit: Fit, step: Floats) -> tuple[float, float]:
 def _line_search(
     problem: Problem, fit: Fit, point: Floats, value: float, step: Floats
 ) -> tuple[Floats, float]:
-    """Halve the step until it climbs without carrying a MOM coefficient across zero."""
+    """Halve the step until it climbs without carrying a coefficient across its factor's zero."""
     trial, terms = point.copy(), fit.factors
     for halvings in range(40):
         for i in range(len(point)):

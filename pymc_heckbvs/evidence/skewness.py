@@ -3,7 +3,7 @@
 This is the leading term of the cumulant expansion of Opper, Paquet and Winther (2013):
 the sum over pairs of rows of cᵢ cⱼ Corr(sᵢ, sⱼ)³ / 6, where row i has skewness cᵢ in
 the direction sᵢ. With the parameters whitened, that is the squared length of one
-tensor, so the cost is linear in the rows. Pairs of a row and a weak MOM factor count likewise.
+tensor, so the cost is linear in the rows. Pairs of a row and a weak term's factor count likewise.
 """
 
 import math

@@ -22,7 +22,7 @@ class PosteriorOfZ(NamedTuple):
 
     z: Floats
     log_mass: Floats
-    cautious: bool  # whether the rows had to be matched without the weak MOM factors
+    cautious: bool  # whether the rows had to be matched without the weak terms' factors
     doubtful: bool  # whether the posterior is too far from normal to rely on the masses
 
     @property

@@ -1,13 +1,12 @@
 """log Φ as a PyTensor operation whose derivatives stay accurate in both tails."""
 
-import math
 from typing import Any
 
 from pytensor.tensor.elemwise import Elemwise
 from scipy import special
 
 from pymc_heckbvs.compiled.kernel_op import KernelOp
-from pymc_heckbvs.compiled.special import log_cdf_and_mills
+from pymc_heckbvs.compiled.special import log_cdf_and_mills, mills_ratio
 
 
 class InverseMills(KernelOp):
@@ -17,7 +16,7 @@ class InverseMills(KernelOp):
     nin, kernel, part = 1, staticmethod(log_cdf_and_mills), (1,)
 
     def impl(self, t: Any) -> Any:
-        return math.sqrt(2 / math.pi) / special.erfcx(-t / math.sqrt(2))
+        return mills_ratio(t)
 
     def pullback(self, inputs: Any, outputs: Any, cotangents: Any) -> Any:
         (t,), (mills,), (cotangent,) = inputs, outputs, cotangents

@@ -7,13 +7,13 @@ from scipy.special import logsumexp
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.compiled.lanes import WIDTH
-from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR
 from pymc_heckbvs.evidence.corrected import ROUGH, CorrectedEvidence
+from pymc_heckbvs.evidence.moments import DOUBTFUL_ENTANGLEMENT
 from pymc_heckbvs.evidence.surrogate import Surrogate, anchored
 from pymc_heckbvs.linear.moment_prior import NormalPart, tilt, weighted_draws
 from pymc_heckbvs.linear.regression import Regression, log_bayes_factors
 
-_DOUBTFUL_ENTANGLEMENT, _DRAWS = 0.9, 100_000
+_DRAWS = 100_000
 
 
 class LinearEvidence(CorrectedEvidence):
@@ -26,14 +26,14 @@ class LinearEvidence(CorrectedEvidence):
 
     def quick_log_marginal(self, model: Mask) -> float:
         prior = self.regression.prior
-        if prior.has_collinear_columns and self._is_singular(model):
+        if prior.is_singular(model):
             return -math.inf
         by_imputation = log_bayes_factors(self.regression, self.sums, model[None].copy())[:, 0]
         value = self.log_null + float(np.logaddexp.reduce(by_imputation)) - math.log(len(self.sums))
         if not (prior.dispersion.any() and model.any()):
             return value
         tilted = tilt(prior, self._normal_part(model))
-        if tilted.entanglement > _DOUBTFUL_ENTANGLEMENT:
+        if tilted.entanglement > DOUBTFUL_ENTANGLEMENT:
             self.doubtful.add(model.tobytes())
         return value + tilted.log_mean
 
@@ -65,8 +65,3 @@ class LinearEvidence(CorrectedEvidence):
         regression = self.regression._replace(sums=self.sums[imputation])
         spread = regression.g * (regression.degrees if regression.mixing else 1)
         return NormalPart.of(regression, model, spread)
-
-    def _is_singular(self, model: Mask) -> bool:
-        columns = self.regression.prior.columns_of(model)
-        products = self.regression.prior.mean_products[np.ix_(columns, columns)]
-        return bool(len(columns) and np.linalg.eigvalsh(products)[0] <= COLLINEAR)

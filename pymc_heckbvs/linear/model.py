@@ -134,8 +134,18 @@ class LinearBVS(VariableSelection):
         require_choice("estimator", estimator, ("joint", "average"))
         if imputations is not None and estimator != "average":
             raise InputError("imputations applies only to estimator='average'.")
-        options = tolerance, max_sweeps, max_models, sweeps, chains, cores, whole_seed(random_seed)
-        settings = Settings(method, *options, progressbar, cluster)
+        settings = Settings(
+            method=method,
+            tolerance=tolerance,
+            max_sweeps=max_sweeps,
+            max_models=max_models,
+            sweeps=sweeps,
+            chains=chains,
+            cores=cores,
+            cluster=cluster,
+            random_seed=whole_seed(random_seed),
+            progressbar=progressbar,
+        )
         if estimator == "average" and (
             self._needs_cells or not isinstance(imputations, Integral | None)
         ):
@@ -187,10 +197,8 @@ class LinearBVS(VariableSelection):
         else:
             models = weighted[0][systematic(weighted[1], count, rng)]
             means = columns_of(design)[:, design.selected].mean(axis=1)
-            order, points = (
-                rng.permutation(count),
-                draw_points(self._regression, means, models, rng),
-            )
+            order = rng.permutation(count)
+            points = draw_points(self._regression, means, models, rng)
             models, points = models[order], points[order]
         # As a Heckman model: no selection intercept, and no correlation.
         parameters = Parameters.of(design, np.pad(points, ((0, 0), (1, 1))))

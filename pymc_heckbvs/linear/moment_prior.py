@@ -60,10 +60,8 @@ def tilt(prior: ColumnPrior, part: NormalPart) -> Tilted:
     normal = Factored(
         terms_with_factors(prior, part.columns), dispersion, prior.factor, part.covariance
     )
-    middle, step = (
-        0.5 * math.log(part.shape / part.rate),
-        0.5 / math.sqrt(part.shape + len(dispersion)),
-    )
+    middle = 0.5 * math.log(part.shape / part.rate)
+    step = 0.5 / math.sqrt(part.shape + len(dispersion))
     top, mass, mode, mean = -math.inf, 0.0, 0.0, part.slopes.copy()
     for direction in (1.0, -1.0):
         u = middle + 0.5 * direction * step

@@ -6,7 +6,8 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.design import Design
-from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior, Factor
+from pymc_heckbvs.design.equation import columns_in, term_of_column
+from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior, Factor, is_collinear
 from pymc_heckbvs.linear.regression import CHI_SQUARED, FIXED, HEAVY_TAILED, Regression
 from pymc_heckbvs.priors import CoefficientPrior, GPrior, MOMPrior, PopulationGPrior
 from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
@@ -14,7 +15,7 @@ from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
 
 def columns_of(design: Design) -> Floats:
     """Return the standardised columns, one in each row."""
-    return np.vstack([np.empty((0, design.n_rows)), *(term.values for term in design.terms)])
+    return np.reshape(columns_in(design.terms), (-1, design.n_rows))
 
 
 def sums_of(design: Design, columns: Floats) -> Floats:
@@ -61,9 +62,9 @@ def regression_of(design: Design, prior: CoefficientPrior) -> Regression:
         sums[1], g = np.eye(size + 1), dispersion or INTERCEPT_SD**2
     is_g_prior = isinstance(prior, GPrior | PopulationGPrior)
     column_prior = ColumnPrior(
-        term=np.array([j for j, term in enumerate(design.terms) for _ in term.values], np.int64),
+        term=term_of_column(design.terms),
         mean_products=products,
-        has_collinear_columns=bool(size and np.linalg.eigvalsh(products)[0] <= COLLINEAR),
+        has_collinear_columns=is_collinear(products),
         precision=sums[1, :-1, :-1] / (g * (degrees if mixing else 1)),
         dispersion=np.full(size, dispersion),
         log_constants=np.zeros(size),

@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design import Design
+from pymc_heckbvs.design.equation import term_of_column
 from pymc_heckbvs.design.table import Data, describe_rows
 from pymc_heckbvs.errors import InputError
 from pymc_heckbvs.linear.evidence import LinearEvidence
@@ -27,13 +28,8 @@ def sums_of_imputations(design: Design, tables: Iterable[Data]) -> Floats:
     """Code completed tables that were made elsewhere."""
     names, rows = design.outcome.coding.names, np.ones(design.n_rows, dtype=bool)
     recipe, stand_ins = np.vstack([term.recipe for term in design.terms]), columns_of(design)
-    known = np.array(
-        [
-            design.table[list(t.variables)].notna().all(axis=1)
-            for t in design.terms
-            for _ in t.values
-        ]
-    )
+    by_term = [design.table[list(term.variables)].notna().all(axis=1) for term in design.terms]
+    known = np.array(by_term)[term_of_column(design.terms)]
     sums = []
     for number, given in enumerate(tables, start=1):
         try:

@@ -75,10 +75,8 @@ class LinearChain:
 
     def _run(self, sweeps: int, points_each: int) -> tuple[Draws, Floats]:
         uniforms = self._of_moves.random((sweeps, self.moves.uniforms_per_sweep))
-        draws, points = (
-            Draws.blank(self.model, sweeps),
-            np.empty((sweeps * points_each, len(self.joint.picked) + 1)),
-        )
+        draws = Draws.blank(self.model, sweeps)
+        points = np.empty((sweeps * points_each, len(self.joint.picked) + 1))
         advance(self.joint, self.moves, self.model, uniforms, draws, points, self.rng)
         return draws, points
 

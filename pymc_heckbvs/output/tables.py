@@ -40,10 +40,8 @@ def side_by_side(coefficients: pd.DataFrame) -> pd.DataFrame:
     rows: dict[tuple[bool, str], dict[tuple[str, str], str]] = {}
     for (equation, term), row in coefficients.iterrows():
         is_error = equation == "errors"
-        side, cells = (
-            "Outcome" if is_error else equation.capitalize(),
-            rows.setdefault((is_error, term), {}),
-        )
+        side = "Outcome" if is_error else equation.capitalize()
+        cells = rows.setdefault((is_error, term), {})
         cells[side, "PIP"] = "" if is_error or term == "Intercept" else f"{row['pip']:.3f}"
         cells[side, "Mean"] = to_precision(row["mean"], row["sd"])
         cells[side, "SD"] = f"({to_precision(row['sd'], row['sd'])})"

@@ -47,9 +47,8 @@ class ReferenceScale:
         if n_selected < outcome_columns + 2:
             raise InputError(
                 f"With {outcome_columns} outcome columns, the 1/sigma prior needs at least "
-                f"{outcome_columns + 2} "
-                f"selected rows for a proper posterior; there are {n_selected}. "
-                "Use the Gamma prior, fewer terms or a cap on model size."
+                f"{outcome_columns + 2} selected rows for a proper posterior; there are "
+                f"{n_selected}. Use the Gamma prior, fewer terms or a cap on model size."
             )
 
     def __str__(self) -> str:

@@ -15,7 +15,7 @@ from pymc_heckbvs.sampling.transport import Transport
 
 
 class Expansions(NamedTuple):
-    """At each z, the log posterior without MOM factors as c + bᵀx − xᵀHx/2."""
+    """At each z, the log posterior without the prior's factors as c + bᵀx − xᵀHx/2."""
 
     columns: Indices
     z: Floats

@@ -110,11 +110,9 @@ def _approximate(
     best: float,
 ) -> tuple[Node, Floats, float, Quadratic]:
     """Return the node, and a point near it with the log posterior's value and expansion there."""
-    fit, quadratic, rate = (
-        new_fit(problem, model, cautious),
-        new_quadratic(problem, columns),
-        TAYLOR,
-    )
+    fit = new_fit(problem, model, cautious)
+    quadratic = new_quadratic(problem, columns)
+    rate = TAYLOR
     node = laplace_node_near(problem, fit, start, z, best)
     if max(node.log_density, start.log_density) > best - _WORTH_MATCHING:
         node, rate = matched_node(problem, fit, z, 0.01), 0.2

@@ -129,10 +129,8 @@ def _resample(
     points, log_weights = np.empty((0, len(density.columns) + 1)), np.empty(0)
     while True:
         new_points, new_log_weights = _weighed(density, transport, more, rng)
-        points, log_weights = (
-            np.vstack([points, new_points]),
-            np.append(log_weights, new_log_weights),
-        )
+        points = np.vstack([points, new_points])
+        log_weights = np.append(log_weights, new_log_weights)
         top = log_weights.max()
         weights = np.exp(log_weights - top) if top > -math.inf else np.eye(1, len(points))[0]
         effective = weights.sum() ** 2 / (weights @ weights)

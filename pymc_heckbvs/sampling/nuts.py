@@ -135,9 +135,8 @@ class Sampler:
             draws = self.run(count * thinning, rng)
             shortfall = draws.shortfall()
             if not shortfall or 4 * count * thinning > LONGEST_CHAIN:
-                return draws.take(
-                    np.tile(np.arange(count) * thinning, (self.options.chains, 1))
-                ), shortfall
+                kept = np.tile(np.arange(count) * thinning, (self.options.chains, 1))
+                return draws.take(kept), shortfall
             thinning *= 4
 
     def _evaluate(self, positions: Floats) -> tuple[Floats, Floats]:
@@ -174,10 +173,8 @@ class Sampler:
             ["position"],
             make_initial_point_fn=self._start,
         )
-        options, worth_threads = (
-            self.options,
-            self.exact.problem.columns[0].size * self.size > _WORTH_THREADS,
-        )
+        options = self.options
+        worth_threads = self.exact.problem.columns[0].size * self.size > _WORTH_THREADS
         running = nutpie.sample(
             model,
             draws=length,

@@ -34,7 +34,7 @@ from pymc_heckbvs.sampling.units import Basis, coordinates, outcome_coefficients
 
 
 def build(design: Design, priors: Priors) -> pm.Model:
-    w, x = _values(design.selection, design.n_rows), _values(design.outcome, design.n_selected)
+    w, x = design.selection.with_intercept()[1:].T, design.outcome.with_intercept()[1:].T
     x_on_all_rows = _on_all_rows(design, x)
     unknown = np.where(np.isnan(x_on_all_rows).any(axis=1), np.nan, 0.0)
     with pm.Model(coords=coordinates(design), model=None) as model:
@@ -56,10 +56,6 @@ def build(design: Design, priors: Priors) -> pm.Model:
         else:
             Heckman("y", mu, index, sigma, rho, **data)
     return model
-
-
-def _values(equation: Equation, rows: int) -> Floats:
-    return np.vstack([np.empty((0, rows)), *(term.values for term in equation.terms)]).T
 
 
 def _on_all_rows(design: Design, x: Floats) -> Floats:

@@ -6,6 +6,7 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design import Design, Equation
+from pymc_heckbvs.design.equation import columns_in, term_of_column
 from pymc_heckbvs.families import degrees_of_freedom
 
 
@@ -27,7 +28,7 @@ class Basis(NamedTuple):
             for term in terms
             for k in range(len(term.values))
         ]
-        owners = [term.name for term in terms for _ in term.values]
+        owners = [terms[j].name for j in term_of_column(terms)]
         return cls(labels, owners, names[used].tolist(), recipe[:, used])
 
     def coefficients(self, intercept: Any, slopes: Any) -> Any:
@@ -83,7 +84,7 @@ class Parameters(NamedTuple):
 
 def standardised(design: Design, points: Floats) -> list[tuple[Floats, Floats]]:
     """Return the intercept and the slopes of the outcome equation, then of selection."""
-    start = 1 + sum(len(term.values) for term in design.selection.terms)
+    start = 1 + len(columns_in(design.selection.terms))
     return [
         (points[..., start], points[..., start + 1 : -2 - design.family.has_shape]),
         (points[..., 0], points[..., 1:start]),

@@ -87,10 +87,8 @@ def explore(
         except KeyboardInterrupt:
             interrupted = True
     findings = sampler.findings() or _renormalised(scores, complete=not interrupted)
-    largest_mcse, largest_rhat = (
-        float(findings.mcse.max(initial=0)),
-        float(findings.rhat.max(initial=1)),
-    )
+    largest_mcse = float(findings.mcse.max(initial=0))
+    largest_rhat = float(findings.rhat.max(initial=1))
     precise = (
         largest_mcse <= settings.tolerance and largest_rhat <= MAX_RHAT and not sampler.cut_short
     )

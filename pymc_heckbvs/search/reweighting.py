@@ -17,6 +17,14 @@ from pymc_heckbvs.search.gibbs import Draws
 from pymc_heckbvs.search.scores import Scores
 
 
+def distinct(models: Mask) -> tuple[Indices, Indices]:
+    """Return where each distinct model first occurs, and which of those each model is."""
+    packed = np.packbits(models, axis=1)
+    keys = packed.view(f"V{packed.shape[1]}").ravel()
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return first, inverse
+
+
 class Visits(NamedTuple):
     """The distinct models among the draws, most probable first."""
 
@@ -28,13 +36,8 @@ class Visits(NamedTuple):
     @classmethod
     def of(cls, draws: Draws) -> "Visits":
         models, scores = draws.models.reshape(draws.scores.size, -1), draws.scores.ravel()
-        packed = np.packbits(models, axis=1)
-        _, first, inverse, counts = np.unique(
-            packed.view(f"V{packed.shape[1]}").ravel(),
-            return_index=True,
-            return_inverse=True,
-            return_counts=True,
-        )
+        first, inverse = distinct(models)
+        counts = np.bincount(inverse)
         order = np.argsort(-scores[first], kind="stable")
         of_draw = np.argsort(order)[inverse].reshape(draws.scores.shape)
         return cls(models[first[order]], scores[first[order]], counts[order] / len(scores), of_draw)

@@ -72,11 +72,9 @@ class Sampler:
 
     def run(self, goal: Goal) -> None:
         """Follow a surrogate, mending it while it proves poor; failing that, the exact scores."""
-        scores, space, starts = (
-            self.scores,
-            self.scores.space,
-            dispersed_starts(self.scores, self.n_chains, self.rng),
-        )
+        scores = self.scores
+        space = self.scores.space
+        starts = dispersed_starts(self.scores, self.n_chains, self.rng)
         anchors = Anchors(scores, starts, self.rng)
         moves = Moves.plain(space.free, len(space.forced))
         for least_efficiency in _EFFICIENCY_ASKED if anchors.parts else ():

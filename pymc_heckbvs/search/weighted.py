@@ -5,6 +5,7 @@ from scipy.special import logit, softmax
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.search.posterior import Findings
+from pymc_heckbvs.search.reweighting import distinct
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.space import with_margins
 
@@ -18,10 +19,7 @@ def weighted_models(findings: Findings) -> tuple[Mask, Floats]:
     if findings.trace is None:
         return findings.models, findings.probabilities
     drawn = findings.trace.models.reshape(findings.trace.weights.size, -1)
-    packed = np.packbits(drawn, axis=1)
-    _, first, of_draw = np.unique(
-        packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True
-    )
+    first, of_draw = distinct(drawn)
     weights = np.bincount(of_draw, np.nan_to_num(findings.trace.weights.ravel(), nan=1.0))
     weights = _raked(drawn[first], weights / weights.sum(), findings.pip)
     order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]

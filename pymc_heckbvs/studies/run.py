@@ -89,9 +89,8 @@ def study(
                 replicate = found or Replicate([], error="Its process died.")
                 kept.add(key, replicate)
                 done[key], count, failed = replicate, count + 1, failed + bool(replicate.error)
-                label = f"{count:,} of {len(planned):,} runs" + f", {failed:,} failed" * (
-                    failed > 0
-                )
+                label = f"{count:,} of {len(planned):,} runs"
+                label += f", {failed:,} failed" * (failed > 0)
                 progress.show(label, count, len(planned))
     findings = Study(planned, done, seed)
     for problem in findings.warnings:
