@@ -1,5 +1,6 @@
 import functools
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.linalg  # noqa: F401
+import threadpoolctl
 from hypothesis import settings
 
 import pymc_heckbvs as hb
@@ -22,8 +25,19 @@ REGIONS = hb.simulate(n=300, p=6, random_seed=1).assign(
 # A shell starts background jobs with Ctrl-C ignored, and the tests of it would then never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Two test processes share the cores, and idle BLAS threads would spin on them.
+threadpoolctl.threadpool_limits(1)
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def is_compiled_once(function):
+    """Other tests may have compiled it for the other families."""
+    tags = [
+        re.search(r"UniTuple\(int64 x \d\)|$", str(types[0]))[0] for types in function.signatures
+    ]
+    return len(set(tags)) == len(tags) > 0
 
 
 @functools.cache

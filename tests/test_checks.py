@@ -131,7 +131,7 @@ def test_bad_options_are_refused(model):
         (lambda: result.audit(0), "models must be"),
         (lambda: result.audit(max_error=0), "max_error must be"),
         (lambda: result.sensitivity(epsilon=2), "epsilon must be"),
-        (lambda: result.sensitivity(priors="flat"), "must be one of 'mom', 'g'"),
+        (lambda: result.sensitivity(priors="flat"), "must be one of 'mom', .*'g'"),
     ]:
         with pytest.raises(hb.InputError, match=cause):
             call()

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import ROOT, build, xs
+from conftest import ROOT, build, is_compiled_once, xs
 
 import pymc_heckbvs as hb
 from pymc_heckbvs.evidence import integrated, single_mode, slices, surrogate
@@ -27,10 +27,7 @@ def test_one_compilation_serves_all_data_priors_and_models(data):
         surrogate._subtract_anchor,
         targets.approximate_scores,
     ]
-    # Other tests may have compiled the other families.
-    for function in compiled:
-        tags = [getattr(first, "types", [None])[-1] for first, *_ in function.signatures]
-        assert len(set(tags)) == len(tags) > 0
+    assert all(map(is_compiled_once, compiled))
 
 
 PROBE = """

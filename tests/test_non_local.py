@@ -53,7 +53,7 @@ def test_a_terms_density_is_normalised_and_its_draws_follow_it(kind, width):
 
 
 @pytest.mark.parametrize("kind", DENSITIES)
-@pytest.mark.parametrize("sd", [0.003, 0.03, 0.1, 0.2])
+@pytest.mark.parametrize("sd", [0.003, 0.03, 0.1, 0.15, 0.2])
 def test_a_tilted_normal_against_quadrature(kind, sd):
     prior = kind()
     g = prior.dispersion("outcome")

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from conftest import REFERENCE, build, load, reference_model, xs
+from conftest import REFERENCE, build, is_compiled_once, load, reference_model, xs
 from formulaic import model_matrix
 from hypothesis import given
 from hypothesis import strategies as st
@@ -214,7 +214,7 @@ def test_a_seed_repeats_on_any_number_of_cores(submodel, monkeypatch):
 def test_one_compilation_serves_all_models(submodel, data):
     submodel.sample(10, prior="search")
     build(data, [], xs(1), prior="g").full_model.sample(10)
-    assert len(transport.evaluate.signatures) == len(row_log_likelihoods.signatures) == 1
+    assert all(map(is_compiled_once, (transport.evaluate, row_log_likelihoods)))
 
 
 def test_chains_that_never_converge_are_reported(submodel, monkeypatch):

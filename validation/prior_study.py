@@ -78,11 +78,11 @@ def against_published(run: Runner, scenarios: tuple[int, ...], methods: dict) ->
 
 
 def report(run: Runner) -> None:
-    against_published(run, (1, 2, 3), {"default": "default", "heavy": hb.Method(model=HEAVY)})
+    against_published(run, (1, 2, 3), {"tMOM": hb.Method(model=HEAVY)})
 
 
 def t_errors(run: Runner) -> None:
-    against_published(run, (2,), {"heavy, t errors": hb.Method(model=HEAVY | {"family": "t"})})
+    against_published(run, (2,), {"tMOM, t errors": hb.Method(model=HEAVY | {"family": "t"})})
 
 
 def mixed(run: Runner) -> None:
@@ -90,7 +90,7 @@ def mixed(run: Runner) -> None:
     methods = {
         "default": "default",
         "g": hb.Method(model={"prior": "g"}),
-        "heavy": hb.Method(model=HEAVY),
+        "tMOM": hb.Method(model=HEAVY),
     }
     study = run(designs, methods, 200, SEED)
     rows = [

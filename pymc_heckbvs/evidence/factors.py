@@ -113,7 +113,7 @@ def tilt_coefficient(factor: Factor, g: float, mean: Any, variance: Any) -> tupl
                 bend * gain,
             )
     rule = _COARSE if strength > _ONE_SIDED else _MEDIUM if strength > _LOPSIDED else _FINE
-    if _largest(variance) > g and not factor.is_rough:  # the prior's own peak then stands out
+    if _largest(variance) > 0.4 * g and not factor.is_rough:  # the prior's peak then stands out
         rule = _FINEST
     log_mass, centre, spread = _integrate(factor, g, 1, _Base(one, pull, 0.5 / variance), 1.0, rule)
     if not strength > _ONE_SIDED:
