@@ -82,11 +82,13 @@ def test_a_search_with_no_terms_is_saved(data, tmp_path):
     assert hb.load(tmp_path / "result.nc").coefficients().equals(result.coefficients())
 
 
-@pytest.mark.parametrize("kind", ["heckman", "linear", "sequence"])
-def test_version_2_files_open(kind, tmp_path):
-    loaded = hb.load(REFERENCE / f"{kind}_version_2.nc")
-    expected = json.loads((REFERENCE / "version_2.json").read_text())[kind]
-    assert loaded.inclusion.reset_index().to_dict("records") == expected
+@pytest.mark.parametrize("path", sorted(REFERENCE.glob("*_version_[23].nc")), ids=lambda p: p.stem)
+def test_saved_files_open(path, tmp_path):
+    loaded, (kind, version) = hb.load(path), path.stem.split("_", 1)
+    expected = pd.DataFrame(json.loads((REFERENCE / f"{version}.json").read_text())[kind])
+    pd.testing.assert_frame_equal(
+        loaded.inclusion.reset_index()[expected.columns], expected, check_exact=True
+    )
     loaded.save(tmp_path / "again.nc")
     assert repr(hb.load(tmp_path / "again.nc")) == repr(loaded)
 

@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -109,9 +110,15 @@ def command() -> None:
         print(f"| {name} | {taken:.2f} s | {taken / list(times.values())[-1]:.2f} |", flush=True)
 
 
-def peak_memory() -> float:
-    """Return this process's peak, in GB."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * BYTES_PER_RSS / 1e9
+def peak_memory(of: int = resource.RUSAGE_SELF) -> float:
+    """Return this process's peak, or its children's, in GB."""
+    return resource.getrusage(of).ru_maxrss * BYTES_PER_RSS / 1e9
+
+
+def in_fresh_process[Result](job: Callable[..., Result], *arguments: object) -> Result:
+    """A process that this one started itself would count this one's memory in its peak."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(job, *arguments).result()
 
 
 def _time_and_peak(n: int, p: int) -> tuple[float, float]:
@@ -126,8 +133,7 @@ def size() -> None:
         "|\n|---|---|---|---|---|"
     )
     for n, p in [(1000, 20), (10_000, 20), (100_000, 20), (1_000_000, 20), (1000, 500)]:
-        with multiprocessing.get_context("spawn").Pool(1) as fresh_process:
-            taken, peak = fresh_process.apply(_time_and_peak, (n, p))
+        taken, peak = in_fresh_process(_time_and_peak, n, p)
         print(
             f"| {n:,} | {p} | {taken:.2f} s | {1e6 * taken / n:.0f} ms | {peak:.2f} GB |",
             flush=True,

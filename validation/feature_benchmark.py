@@ -8,8 +8,7 @@ process. It takes about ten minutes.
 """
 
 import io
-import multiprocessing
-import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -22,7 +21,7 @@ from pathlib import Path
 import pandas as pd
 
 import pymc_heckbvs as hb
-from validation.benchmark import BYTES_PER_RSS, peak_memory, seconds
+from validation.benchmark import in_fresh_process, peak_memory, seconds
 from validation.missing_designs import with_blank_cells
 from validation.studies import print_table
 
@@ -149,43 +148,33 @@ FEATURES: dict[str, tuple[Callable[[Case], object], str]] = {
 }
 
 
-def in_python(name: str, n: int, p: int, folder: Path, answers: multiprocessing.Queue) -> None:
+def in_python(name: str, n: int, p: int, folder: Path) -> tuple[float, float]:
     warnings.simplefilter("ignore", UserWarning)
-    for case in (Case(200, 8, folder), Case(n, p, folder)):  # the first loads the compiled code
+    for case in (Case(300, 8, folder), Case(n, p, folder)):  # the first loads the compiled code
         case.result  # noqa: B018
         taken = seconds(FEATURES[name][0], case)
-    answers.put((taken, peak_memory()))
+    return taken, peak_memory()
 
 
-def python_cell(name: str, case: Case) -> tuple[float, float]:
-    context = multiprocessing.get_context("spawn")
-    answers = context.Queue()
-    process = context.Process(target=in_python, args=(name, case.n, case.p, case.folder, answers))
-    process.start()
-    process.join()
-    return answers.get(timeout=1)
-
-
-def command_cell(name: str, case: Case) -> tuple[float, float]:
+def command_line(name: str, case: Case) -> list[str]:
     words = FEATURES[name][1]
-    files = {
-        x: case.file(x) for x in ("data", "binary", "blanks", "complete", "result") if x in words
-    }
-    words = words.format(**vars(case) | files, every=len(case.complete) // 20)
+    kinds = ("data", "binary", "blanks", "complete", "result")
+    files = {kind: case.file(kind) for kind in kinds if kind in words}
+    return words.format(**vars(case) | files, every=len(case.complete) // 20).split()
+
+
+def as_command(words: list[str]) -> tuple[float, float]:
     began = time.perf_counter()
-    command = [Path(sys.executable).with_name("heckbvs"), *words.split()]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"heckbvs {words} failed")
-    return time.perf_counter() - began, usage.ru_maxrss * BYTES_PER_RSS / 1e9
+    program = Path(sys.executable).with_name("heckbvs")
+    subprocess.run([program, *words], stdout=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - began, peak_memory(resource.RUSAGE_CHILDREN)
 
 
 def rows(names: list[str], cases: list[Case]):
     for name in names:
-        cells = [python_cell(name, case) for case in cases]
+        cells = [in_fresh_process(in_python, name, c.n, c.p, c.folder) for c in cases]
         if FEATURES[name][1]:
-            cells += [command_cell(name, case) for case in cases]
+            cells += [in_fresh_process(as_command, command_line(name, case)) for case in cases]
         texts = [f"{taken:.2f} s, {peak:.1f} GB" for taken, peak in cells]
         yield name, *texts[:3], f"{cells[2][0] / cells[1][0]:.1f}", *(texts[3:] or [""] * 3)
 
