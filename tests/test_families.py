@@ -66,9 +66,9 @@ def compiled(name):
     return lambda *x: np.array(function(*x))
 
 
-@pytest.mark.parametrize("rho", [-0.999999, -0.99, -0.7, -0.2, 0, 0.3, 0.8, 0.99, 0.999999])
+@pytest.mark.parametrize("rho", [-0.999999, -0.99, -0.95, -0.6, 0, 0.3, 0.8, 0.99, 0.999999])
 def test_the_bivariate_log_cdf_in_the_tails_and_near_the_bounds(rho):
-    limits = [-30, -6, -1, 0, 0.3, 1.001, 6]
+    limits = [-30, -6, -3, -1, 0, 0.3, 1.001, 6]
     for h, k in [(h, k) for h in limits for k in limits] + [(35, -35), (8, 9)]:
         expected = log_bivariate(min(h, k), max(h, k), rho)
         assert compiled("bivariate")(h, k, rho)[0] == pytest.approx(expected, rel=1e-9, abs=1e-9)

@@ -1,5 +1,6 @@
 """Compare models by leave-one-out cross-validation."""
 
+import gc
 import math
 import warnings
 from collections.abc import Mapping
@@ -62,6 +63,7 @@ def compare(
         # One fit at a time: a log-likelihood can take gigabytes.
         sample = partial(Submodel.sample, random_seed=rng, progressbar=progressbar)
         scores[name] = _loo(name, sample(fit) if isinstance(fit, Submodel) else fit)
+        gc.collect()  # a DataTree refers to itself
     table = az.compare(scores, method=method, round_to="none")
     ranked = [scores[name] for name in table.index]
     return table.assign(

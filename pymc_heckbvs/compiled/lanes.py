@@ -17,7 +17,7 @@ from numba.extending import intrinsic, lower_cast, models, register_model
 from numba.np.arrayobj import populate_array
 
 from pymc_heckbvs.arrays import Floats
-from pymc_heckbvs.compiled.jit import allocating, implements
+from pymc_heckbvs.compiled.jit import allocating, implements, inlined
 
 WIDTH = 8
 
@@ -155,6 +155,11 @@ def _if_negative(test: Any, then: Any, otherwise: Any) -> Any:
         if test == _lanes
         else if_negative
     )
+
+
+@inlined
+def is_negative_anywhere(x: Lanes) -> bool:
+    return bool(lane_sum(if_negative(broadcast(x), 1.0, 0.0)) > 0.0)
 
 
 def is_lanes(numba_type: Any) -> bool:
