@@ -29,7 +29,7 @@ from pymc_heckbvs.evidence.products import add_products
 from pymc_heckbvs.search.gibbs import Draws
 from pymc_heckbvs.search.space import ModelSpace, log_prior
 
-_JUMP_CHANCE = 0.05  # a jump costs as much as two iterations
+_JUMP_CHANCE = 0.05  # a jump costs about as much as an iteration
 
 
 class _Work(NamedTuple):

@@ -21,6 +21,7 @@ from pymc_heckbvs.comparators.slab_state import (
 )
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import allocating
+from pymc_heckbvs.compiled.lanes import WIDTH, as_lanes
 
 _selected = with_derivatives("families.normal.selected", variables=1)
 _unselected = with_derivatives("families.normal.unselected", variables=1)
@@ -57,12 +58,20 @@ def _log_posterior(data: Data, state: State, work: Floats) -> float:
     total -= (VARIANCE_SHAPE + 0.5) * math.log(variance) + (len(data.y) - 1) * math.log(sigma)
     predict(data.w, state.alpha, work[0])
     predict(data.x, state.beta, work[1])
-    rows = work.reshape(len(work), -1)
-    for i in range(len(data.y)):
-        total += _selected(rows[0, i], (data.y[i] - rows[1, i]) / sigma, z, 0.0, 0.0, 0.0)[0]
-    for i in range(len(data.y), data.n_rows):
-        total += _unselected(rows[0, i], 0.0, z, 0.0, 0.0, 0.0)[0]
-    return total
+    return total + _sum_rows(data, work, sigma, z)
+
+
+@allocating
+def _sum_rows(data: Data, work: Floats, sigma: float, z: float) -> float:
+    """Given wᵀα and xᵀβ in `work`, add up the rows' log densities, eight at a time."""
+    rows, lanes, seen = work.reshape(len(work), -1), as_lanes(work), len(data.y)
+    for i in range(seen):
+        rows[1, i] = (data.y[i] - rows[1, i]) * (1.0 / sigma)
+    for k in range(math.ceil(seen / WIDTH)):
+        lanes[1, k] = _selected(lanes[0, k], lanes[1, k], z, 0.0, 0.0, 0.0)[0]
+    for k in range(seen // WIDTH, lanes.shape[1]):
+        lanes[0, k] = _unselected(lanes[0, k], 0.0, z, 0.0, 0.0, 0.0)[0]
+    return rows[1, :seen].sum() + rows[0, seen : data.n_rows].sum()
 
 
 @allocating

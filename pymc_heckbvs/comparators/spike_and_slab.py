@@ -115,7 +115,8 @@ class SlabChain(NamedTuple):
         sigma, z = math.exp(ridge.log_sigma[k]), ridge.z[k]
         errors = np.array([sigma * math.tanh(z), (sigma / math.cosh(z)) ** 2])
         state = State(model, ridge.alpha[k].copy(), ridge.beta[k].copy(), errors)
-        return cls(data, ridge, state, rng)
+        # Half the time goes on random numbers, and this generator is NumPy's fastest.
+        return cls(data, ridge, state, np.random.Generator(np.random.SFC64(rng.integers(2**63))))
 
     def advance(self, sweeps: int) -> Draws:
         draws = Draws.blank(self.state.model, sweeps)
