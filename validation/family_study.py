@@ -1,13 +1,15 @@
 """The t and probit families and the other non-local priors: accuracy, and speed.
 
-    python -m validation.family_study accuracy|speed [FOLDER]
+    python -m validation.family_study accuracy|families|priors [FOLDER]
 
-FOLDER may hold ambulatory.csv. For the probit family, an outcome is cut at its median.
+The last two time searches. FOLDER may hold ambulatory.csv. For the probit family, an outcome
+is cut at its median.
 """
 
 import statistics
 import sys
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +21,9 @@ from validation.benchmark import seconds
 from validation.paper_applications import AMBULATORY
 from validation.studies import print_table
 
-VARIANTS = {
-    "t": {"family": "t"},
-    "probit": {"family": "probit"},
-    **{name: {"prior": name} for name in ("emom", "imom", "tmom")},
-}
+FAMILIES = {name: {"family": name} for name in ("t", "probit")}
+PRIORS = {name: {"prior": name} for name in ("emom", "imom", "tmom")}
+VARIANTS = FAMILIES | PRIORS
 type Case = tuple[str, str, pd.DataFrame]
 
 
@@ -71,19 +71,20 @@ def accuracy(folder: str | None) -> None:
     print_table(("Data", *VARIANTS), rows)
 
 
-def speed(folder: str | None) -> None:
+def speed(variants: dict, folder: str | None) -> None:
     def usual(case: Case, options: dict) -> float:
         return statistics.median(seconds(search, case, options, seed) for seed in (1, 2, 3))
 
     def row(name: str, case: Case) -> tuple[str, ...]:
         normal = usual(case, {})
-        ratios = (f"{usual(case, options) / normal:.1f}" for options in VARIANTS.values())
+        ratios = (f"{usual(case, options) / normal:.1f}" for options in variants.values())
         return name, f"{normal:.2f} s", *ratios
 
     wide = ("y ~ .", "s ~ .", hb.simulate(p=50, random_seed=81))
     everything = [*cases(folder), ("Scenario 1, p = 50", wide)]
-    print_table(("Data", "Normal, MOM", *VARIANTS), (row(*one) for one in everything))
+    print_table(("Data", "Normal, MOM", *variants), (row(*one) for one in everything))
 
 
 if __name__ == "__main__":
-    {"accuracy": accuracy, "speed": speed}[sys.argv[1]](sys.argv[2] if sys.argv[2:] else None)
+    timed = {"families": partial(speed, FAMILIES), "priors": partial(speed, PRIORS)}
+    ({"accuracy": accuracy} | timed)[sys.argv[1]](sys.argv[2] if sys.argv[2:] else None)

@@ -88,7 +88,7 @@ def fingerprint() -> str:
 def _announce_compilation() -> None:
     print(
         "pymc_heckbvs: compiling the likelihood and the search for this machine. "
-        "This takes under a minute; later runs reuse the code.",
+        "This takes about a minute; later runs reuse the code.",
         file=sys.stderr,
         flush=True,
     )
