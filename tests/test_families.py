@@ -20,6 +20,7 @@ import pymc_heckbvs as hb
 from pymc_heckbvs.command.main import main
 from pymc_heckbvs.families.bivariate_cdf import bivariate_log_cdf
 from pymc_heckbvs.families.student_cdf import student_log_cdf
+from pymc_heckbvs.search.targets import Approximation, approximate_scores
 
 FAMILIES = ["t", "probit"]
 
@@ -331,6 +332,19 @@ def test_what_a_family_lacks_is_refused_by_name(result):
     ]:
         with pytest.raises(hb.InputError, match=cause):
             refused()
+
+
+def test_outliers_do_not_make_the_surrogate_favour_huge_models():
+    data = hb.simulate(2, n=200, p=50, random_seed=1)
+    model = hb.HeckmanBVS("y ~ .", "s ~ .", data, family="t", prior="tmom")
+    anchor = model.submodel(xs(2, 3, 4, 5), xs(2, 3, 4, 5))._mask
+    surrogate = model._evidence("integrated").surrogate_around(anchor)
+    huge = anchor | (np.random.default_rng(0).random((200, 100)) < 0.5)
+    scores = approximate_scores(
+        Approximation.of(model._space, surrogate), np.vstack([anchor, huge])
+    )
+    assert np.isfinite(scores).all()
+    assert scores.argmax() == 0
 
 
 def test_the_prevalence_is_corrected():

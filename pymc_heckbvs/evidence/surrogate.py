@@ -30,6 +30,7 @@ from pymc_heckbvs.evidence.gaussian import invert, multiply, symmetric, take_blo
 from pymc_heckbvs.evidence.moments import absorb_factor
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.slices import PosteriorOfZ, Slice, slices
+from pymc_heckbvs.families import Family
 
 _PENALTY_PER_FLIP = 0.15
 
@@ -101,7 +102,24 @@ def expansion_of(problem: Problem, piece: Slice) -> Floats:
     rows = np.vstack([curvature[varies], gradient])
     # The parameters that every model has are integrated out here, once.
     common = np.linalg.solve(curvature[~varies][:, ~varies], curvature[~varies][:, varies])
-    return rows[:, varies] - rows[:, ~varies] @ common
+    expansion = rows[:, varies] - rows[:, ~varies] @ common
+    return (
+        _concave(problem, piece, expansion) if Family.of(problem.family).is_mixture else expansion
+    )
+
+
+def _concave(problem: Problem, piece: Slice, expansion: Floats) -> Floats:
+    """Reflect the rows' negative curvature about the slice's mean.
+
+    Outliers can make a t likelihood convex in some directions, and a large model's Gaussian
+    integral would then be boundless.
+    """
+    varies, mean = problem.prior.term >= 0, np.zeros(len(problem.columns))
+    mean[piece.columns] = piece.mean
+    of_rows = np.nan_to_num(expansion[:-1]) - problem.prior.precision[np.ix_(varies, varies)]
+    values, vectors = np.linalg.eigh(of_rows)
+    added = (vectors * (np.abs(values) - values)) @ vectors.T
+    return expansion + np.vstack([added, added @ mean[varies]])
 
 
 def anchored(
