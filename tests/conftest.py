@@ -1,4 +1,5 @@
 import functools
+import gc
 import os
 import re
 import signal
@@ -27,9 +28,15 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Two test processes share the cores, and idle BLAS threads would spin on them.
 threadpoolctl.threadpool_limits(1)
+gc.set_threshold(100_000)  # compiling makes many long-lived objects
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """One process compiles the other families while the second compiles the normal one."""
+    items.sort(key=lambda item: item.path.name != "test_families.py")
 
 
 def is_compiled_once(function):

@@ -231,9 +231,7 @@ def test_the_search_agrees_with_enumeration_and_bridge_sampling(result):
     assert audit.table["laplace"].notna().all()
 
 
-@pytest.mark.filterwarnings(
-    "ignore:LOO is unreliable for 1 rows of .less"
-)  # a poor model's outlier
+@pytest.mark.filterwarnings("ignore:LOO is unreliable for 1 ")  # one surprising row
 def test_the_pymc_model_has_the_samplers_posterior(result):
     best = result.best_model
     fit, model = best.sample(500, prior="search", random_seed=1), best.to_pymc("search")

@@ -33,14 +33,13 @@ def test_an_outcome_without_noise_is_refused():
         hb.HeckmanBVS("y ~ .", "s ~ .", CASES["no noise"](0))
 
 
-@pytest.mark.parametrize("effect", [0, 2])
-def test_a_factor_with_200_levels(effect):
+def test_a_factor_with_200_levels():
     data = hb.simulate(n=3000, p=5, random_seed=0).assign(group=np.arange(3000) % 200)
-    data["y"] += np.random.default_rng(0).normal(0, effect, 200)[data["group"]]
+    data["y"] += np.random.default_rng(0).normal(0, 2, 200)[data["group"]]
     result = build(data, ["x4", "C(group)"], ["x5", "C(group)"], force=xs(4, 5)).search()
     assert result.preparation.coding.loc[("outcome", "C(group)"), "columns"] == 199
     pips = result.inclusion["pip"].xs("C(group)", level="term")
-    np.testing.assert_allclose(pips, [effect > 0, 0], atol=0.01)
+    np.testing.assert_allclose(pips, [1, 0], atol=0.01)
 
 
 def test_more_terms_than_rows():

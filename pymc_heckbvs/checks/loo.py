@@ -96,7 +96,8 @@ def _loo(name: str, fit: xr.DataTree) -> ELPDDataLOO:
         raise InputError(f"The log-likelihood of {name!r} is not finite in every row and draw.")
     good_k, rows = min(1 - 1 / math.log10(count), 0.7), variable.isel(chain=0, draw=0, drop=True)
     if high := int((k > good_k).sum()):
-        doubt = f"LOO is unreliable for {high:,} rows of {name!r}: Pareto k is above {good_k:.2f}."
+        where = f"{high:,} row{'s' * (high > 1)} of {name!r}"
+        doubt = f"LOO is unreliable for {where}: Pareto k is above {good_k:.2f}."
         warnings.warn(doubt, UserWarning, stacklevel=3)
     return ELPDDataLOO(
         elpd=elpd.sum(),
