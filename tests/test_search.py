@@ -1,5 +1,6 @@
 import _thread
 import json
+import threading
 
 import numpy as np
 import pandas as pd
@@ -214,6 +215,15 @@ def test_ctrl_c_keeps_the_draws(data, monkeypatch, options):
     assert result.diagnostics.status == "interrupted"
     assert result.diagnostics.sweeps >= sampler.FEWEST_SWEEPS
     assert_agree(result, exact)
+
+
+def test_ctrl_c_inside_compiled_code_on_one_core(data):
+    model = build(data, SIX, SIX)
+    model.search(method="gibbs", random_seed=0)  # compiles
+    for delay in (0.2, 0.3, 0.4):
+        threading.Timer(delay, _thread.interrupt_main).start()
+        with pytest.warns(hb.SearchWarning, match="interrupted"):
+            model.search(method="enumerate", cores=1)
 
 
 def test_ctrl_c_during_enumeration_claims_no_precision(data, monkeypatch):

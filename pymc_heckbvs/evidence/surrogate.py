@@ -33,6 +33,9 @@ from pymc_heckbvs.evidence.slices import PosteriorOfZ, Slice, slices
 from pymc_heckbvs.families import Family
 
 _PENALTY_PER_FLIP = 0.15
+# The ridge along which ν trades with the coefficients' size is curved. A quadratic that followed
+# it freely would overrate large models without bound.
+_SHAPE_STIFFNESS = 3.0
 
 
 class Surrogate(NamedTuple):
@@ -98,18 +101,19 @@ def lanes_around(
 
 def expansion_of(problem: Problem, piece: Slice) -> Floats:
     varies, curvature = problem.prior.term >= 0, symmetric(piece.expansion.curvature[:-1, :-1])
+    family = Family.of(problem.family)
+    if family.has_shape:
+        curvature[-2, -2] *= _SHAPE_STIFFNESS
     gradient = piece.expansion.gradient[:-1] + piece.mean @ curvature[piece.columns]
     rows = np.vstack([curvature[varies], gradient])
     # The parameters that every model has are integrated out here, once.
     common = np.linalg.solve(curvature[~varies][:, ~varies], curvature[~varies][:, varies])
     expansion = rows[:, varies] - rows[:, ~varies] @ common
-    return (
-        _concave(problem, piece, expansion) if Family.of(problem.family).is_mixture else expansion
-    )
+    return _concave(problem, piece, expansion) if family.is_mixture else expansion
 
 
 def _concave(problem: Problem, piece: Slice, expansion: Floats) -> Floats:
-    """Reflect the rows' negative curvature about the slice's mean.
+    """If the rows' curvature has a negative eigenvalue, raise the low ones, about the mean.
 
     Outliers can make a t likelihood convex in some directions, and a large model's Gaussian
     integral would then be boundless.
@@ -118,7 +122,9 @@ def _concave(problem: Problem, piece: Slice, expansion: Floats) -> Floats:
     mean[piece.columns] = piece.mean
     of_rows = np.nan_to_num(expansion[:-1]) - problem.prior.precision[np.ix_(varies, varies)]
     values, vectors = np.linalg.eigh(of_rows)
-    added = (vectors * (np.abs(values) - values)) @ vectors.T
+    if not (values < -1e-6).any():
+        return expansion
+    added = (vectors * np.maximum(np.median(np.abs(values)) / 4 - values, 0)) @ vectors.T
     return expansion + np.vstack([added, added @ mean[varies]])
 
 

@@ -62,9 +62,12 @@ class Workers:
                     results.append(result)
                     if description:
                         self.show(description, len(results), len(items))
-        except RuntimeError as error:  # what Ctrl-C becomes if it lands inside the pool's locks
-            if isinstance(error.__context__, KeyboardInterrupt):
-                raise error.__context__ from None
+        # What Ctrl-C becomes if it lands inside the pool's locks, or as compiled code returns.
+        except (RuntimeError, SystemError) as error:
+            cause: BaseException | None = error
+            while cause := cause and cause.__context__:
+                if isinstance(cause, KeyboardInterrupt):
+                    raise cause from None
             raise
         return results
 
