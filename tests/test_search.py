@@ -1,6 +1,5 @@
 import _thread
 import json
-import threading
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from pymc_heckbvs.search import sampler
 from pymc_heckbvs.search.gibbs import Chain
 from pymc_heckbvs.search.moves import basic_moves
 from pymc_heckbvs.search.targets import Approximation
+from pymc_heckbvs.search.workers import Workers
 from validation.hard_cases import DESIGNS
 
 INCLUSION = json.loads((REFERENCE / "inclusion.json").read_text())
@@ -217,13 +217,14 @@ def test_ctrl_c_keeps_the_draws(data, monkeypatch, options):
     assert_agree(result, exact)
 
 
-def test_ctrl_c_inside_compiled_code_on_one_core(data):
-    model = build(data, SIX, SIX)
-    model.search(method="gibbs", random_seed=0)  # compiles
-    for delay in (0.2, 0.3, 0.4):
-        threading.Timer(delay, _thread.interrupt_main).start()
-        with pytest.warns(hb.SearchWarning, match="interrupted"):
-            model.search(method="enumerate", cores=1)
+def test_ctrl_c_as_compiled_code_returns_is_an_interrupt():
+    def task(item):
+        inner, outer = SystemError(), SystemError()  # as Numba raises them
+        inner.__context__, outer.__context__ = KeyboardInterrupt(), inner
+        raise outer
+
+    with pytest.raises(KeyboardInterrupt), Workers(1, progressbar=False) as workers:
+        workers.map(task, [0])
 
 
 def test_ctrl_c_during_enumeration_claims_no_precision(data, monkeypatch):

@@ -4,7 +4,7 @@
 
 Words keep just the features whose names contain one. Each cell is from a process of its own.
 A Python time is for the call alone, with compiled code loaded; a command's is for the whole
-process. It takes about ten minutes.
+process. It takes about twenty minutes.
 """
 
 import io
