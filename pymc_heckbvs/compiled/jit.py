@@ -15,11 +15,37 @@ from typing import Any, cast
 
 import numba
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserWideCacheLocator
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 from pymc_heckbvs.host import spare_folder
 
+
+class _ForLinkingOnly(JITCodeLibrary):
+    """Numba optimises and assembles each function with all that it calls, again at every level.
+
+    Only an entry point's copy is ever run, so that work is left to the entry point.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_specific(self) -> None:
+        self._finalized = True
+        self._get_module_for_linking()  # makes the copy that callers get
+        for function in self.get_defined_functions():
+            function.linkage = "available_externally"
+        super()._finalize_specific()
+
+
+class _InternalCompiler(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _ForLinkingOnly(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"contract"}}
-_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True}
+_INTERNAL = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": _InternalCompiler}
 
 
 def _compile[F: Callable[..., Any]](function: F, **options: Any) -> F:
