@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 from scipy import integrate, optimize, special, stats
 
 import pymc_heckbvs as hb
+from pymc_heckbvs.checks.audit import bridge_submodel
 from pymc_heckbvs.command.main import main
 from pymc_heckbvs.families.bivariate_cdf import bivariate_log_cdf
 from pymc_heckbvs.families.student_cdf import student_log_cdf
@@ -67,7 +68,9 @@ def compiled(name):
     return lambda *x: np.array(function(*x))
 
 
-@pytest.mark.parametrize("rho", [-0.999999, -0.99, -0.95, -0.6, 0, 0.3, 0.8, 0.99, 0.999999])
+@pytest.mark.parametrize(
+    "rho", [-0.999999, -0.99, -0.95, -0.7, -0.6, -0.2, 0, 0.3, 0.8, 0.99, 0.999999]
+)
 def test_the_bivariate_log_cdf_in_the_tails_and_near_the_bounds(rho):
     limits = [-30, -6, -3, -1, 0, 0.3, 1.001, 6]
     for h, k in [(h, k) for h in limits for k in limits] + [(35, -35), (8, 9)]:
@@ -343,6 +346,27 @@ def test_outliers_do_not_make_the_surrogate_favour_huge_models():
     )
     assert np.isfinite(scores).all()
     assert scores.argmax() == 0
+
+
+def with_outliers(seed):
+    data = hb.simulate(2, p=50, random_seed=seed)
+    return hb.HeckmanBVS("y ~ .", "s ~ .", data, family="t", prior="tmom")
+
+
+def test_a_flat_direction_near_rho_one_does_not_lead_the_chains_astray():
+    result = with_outliers(6678335510669877).search(tolerance=0.02, random_seed=0)
+    assert result.converged
+    assert result.inclusion["pip"].sum() < 15  # ten terms are active
+
+
+@pytest.mark.parametrize(
+    ("outcome", "selection"), [((35, 43), (40,)), ((35,), (25, 38, 44))], ids=["end", "minor peak"]
+)
+def test_a_failure_far_out_in_rho_does_not_lose_the_model(outcome, selection):
+    active = 1, 2, 3, 4, 5
+    model = with_outliers(4487057335208930).submodel(xs(*active, *outcome), xs(*active, *selection))
+    truth = bridge_submodel(model, 0.025, None, np.random.default_rng(0))
+    assert model.log_marginal() == pytest.approx(truth.log_marginal, abs=0.15)
 
 
 def test_the_prevalence_is_corrected():

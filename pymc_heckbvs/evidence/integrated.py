@@ -84,17 +84,26 @@ def _refine(problem: Problem, fit: Fit, nodes: list[Node], best: float) -> bool:
     return error < 10 * _INTERPOLATION_ERROR
 
 
+@kernel
+def _can_do_without(fit: Fit, node: Node, guess: float, best: float) -> bool:
+    """Whether a node has failed even with caution, but is thought to lie far out in a tail."""
+    return fit.cautious and math.isnan(node.log_density) and guess < best - _TAIL
+
+
 @pasted
 def _walk(problem: Problem, fit: Fit, nodes: list[Node], limit: float, best: float) -> float:
     """Extend `nodes` towards `limit` until the density is spent. Return the highest so far."""
-    curvature = nodes[-1].curvature
+    curvature, slope = nodes[-1].curvature, 0.0
     while nodes[-1].z != limit and not math.isnan(nodes[-1].log_density):
         last = nodes[-1]
         length, left = _step_length(last.z, curvature), limit - last.z
         z = limit if abs(left) < 1.3 * length else last.z + math.copysign(length, left)
         node = _node_near(problem, fit, last, z, best)
+        if _can_do_without(fit, node, last.log_density + slope * (z - last.z), best):
+            break
         nodes.append(node)
         best = max(best, node.log_density)
+        slope = (node.log_density - last.log_density) / (z - last.z)
         if not node.log_density > min(best - _TAIL, last.log_density):
             break
         if len(nodes) > 2:
@@ -141,6 +150,8 @@ def _add_all_masses(
         if low >= high or peak.log_density < min(peaks[0].log_density, best) - NEGLIGIBLE:
             continue
         nodes = [_fresh_node(problem, fit, peak, peak.z)]
+        if _can_do_without(fit, nodes[0], peak.log_density, min(peaks[0].log_density, best)):
+            continue
         best = max(best, nodes[0].log_density)
         twin = with_own_sites(fit)
         # Uphill first, so that changing the outcome's sign mirrors every step.

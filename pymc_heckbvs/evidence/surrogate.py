@@ -9,6 +9,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point, kernel
@@ -21,6 +22,7 @@ from pymc_heckbvs.compiled.lanes import (
     lane_sum,
 )
 from pymc_heckbvs.evidence.coefficient_prior import (
+    COLLINEAR,
     ColumnPrior,
     list_columns,
     log_prior_constant,
@@ -36,6 +38,7 @@ _PENALTY_PER_FLIP = 0.15
 # The ridge along which ν trades with the coefficients' size is curved. A quadratic that followed
 # it freely would overrate large models without bound.
 _SHAPE_STIFFNESS = 3.0
+_LEAST_CURVATURE = 0.8  # of a t family's lane, as a share of that in the lane nearest to ρ = 0
 
 
 class Surrogate(NamedTuple):
@@ -90,42 +93,47 @@ def lanes_around(
     problem: Problem, model: Mask, posterior: PosteriorOfZ
 ) -> tuple[list[Floats], Floats]:
     """Return each lane's expansion, and the model's log mass in it."""
-    expansions, weights = [], []
-    for piece in slices(
-        problem, model, posterior, np.arange(len(problem.columns)), with_skewness=False
-    ):
-        expansions.append(expansion_of(problem, piece))
-        weights.append(piece.weight)
-    return expansions, posterior.log_marginal + np.log(weights)
+    everything = np.arange(len(problem.columns))
+    pieces = list(slices(problem, model, posterior, everything, with_skewness=False))
+    expansions = [expansion_of(problem, piece) for piece in pieces]
+    if Family.of(problem.family).is_mixture:
+        expansions = _stiffened(problem, pieces, expansions)
+    return expansions, posterior.log_marginal + np.log([piece.weight for piece in pieces])
 
 
 def expansion_of(problem: Problem, piece: Slice) -> Floats:
     varies, curvature = problem.prior.term >= 0, symmetric(piece.expansion.curvature[:-1, :-1])
-    family = Family.of(problem.family)
-    if family.has_shape:
+    if Family.of(problem.family).has_shape:
         curvature[-2, -2] *= _SHAPE_STIFFNESS
     gradient = piece.expansion.gradient[:-1] + piece.mean @ curvature[piece.columns]
     rows = np.vstack([curvature[varies], gradient])
     # The parameters that every model has are integrated out here, once.
     common = np.linalg.solve(curvature[~varies][:, ~varies], curvature[~varies][:, varies])
-    expansion = rows[:, varies] - rows[:, ~varies] @ common
-    return _concave(problem, piece, expansion) if family.is_mixture else expansion
+    return rows[:, varies] - rows[:, ~varies] @ common
 
 
-def _concave(problem: Problem, piece: Slice, expansion: Floats) -> Floats:
-    """If the rows' curvature has a negative eigenvalue, raise the low ones, about the mean.
+def _stiffened(problem: Problem, pieces: list[Slice], expansions: list[Floats]) -> list[Floats]:
+    """Put a floor under each lane's curvature, keeping its slope at the mean.
 
-    Outliers can make a t likelihood convex in some directions, and a large model's Gaussian
-    integral would then be boundless.
+    Outliers can leave a t likelihood flat or convex in some directions, most of all near ρ = ±1.
+    A large model's Gaussian integral would then be far too high, or boundless.
     """
-    varies, mean = problem.prior.term >= 0, np.zeros(len(problem.columns))
-    mean[piece.columns] = piece.mean
-    of_rows = np.nan_to_num(expansion[:-1]) - problem.prior.precision[np.ix_(varies, varies)]
-    values, vectors = np.linalg.eigh(of_rows)
-    if not (values < -1e-6).any():
-        return expansion
-    added = (vectors * np.maximum(np.median(np.abs(values)) / 4 - values, 0)) @ vectors.T
-    return expansion + np.vstack([added, added @ mean[varies]])
+    varies = problem.prior.term >= 0
+    precision = problem.prior.precision[np.ix_(varies, varies)]
+    mildest = np.nan_to_num(expansions[np.argmin([abs(piece.z) for piece in pieces])][:-1])
+    values, vectors = np.linalg.eigh(mildest - precision)
+    least = np.median(np.abs(values)) / 4 if (values < -1e-6).any() else 0.0
+    of_rows = (vectors * np.maximum(values, least)) @ vectors.T
+    floor = _LEAST_CURVATURE * (of_rows + precision + COLLINEAR * np.eye(len(precision)))
+
+    def raised(piece: Slice, expansion: Floats) -> Floats:
+        mean = np.zeros(len(varies))
+        mean[piece.columns] = piece.mean
+        shares, directions = linalg.eigh(np.nan_to_num(expansion[:-1]), floor)
+        added = (floor @ directions * np.maximum(1 - shares, 0)) @ (floor @ directions).T
+        return expansion + np.vstack([added, added @ mean[varies]])
+
+    return list(map(raised, pieces, expansions))
 
 
 def anchored(
