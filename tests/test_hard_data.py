@@ -33,13 +33,14 @@ def test_an_outcome_without_noise_is_refused():
         hb.HeckmanBVS("y ~ .", "s ~ .", CASES["no noise"](0))
 
 
-def test_a_factor_with_200_levels():
+@pytest.mark.parametrize("effect", [0, 2])
+def test_a_factor_with_200_levels(effect):
     data = hb.simulate(n=3000, p=5, random_seed=0).assign(group=np.arange(3000) % 200)
-    data["y"] += np.random.default_rng(0).normal(0, 2, 200)[data["group"]]
+    data["y"] += np.random.default_rng(0).normal(0, effect, 200)[data["group"]]
     result = build(data, ["x4", "C(group)"], ["x5", "C(group)"], force=xs(4, 5)).search()
     assert result.preparation.coding.loc[("outcome", "C(group)"), "columns"] == 199
     pips = result.inclusion["pip"].xs("C(group)", level="term")
-    np.testing.assert_allclose(pips, [1, 0], atol=0.01)
+    np.testing.assert_allclose(pips, [effect > 0, 0], atol=0.01)
 
 
 def test_more_terms_than_rows():
@@ -52,6 +53,7 @@ def test_more_terms_than_rows():
 def test_estimates_from_saturated_models_are_refused_and_the_report_goes_on(tmp_path):
     model = hb.HeckmanBVS("y ~ .", "s ~ .", CASES["30 rows, 80 terms"](0))
     result = model.search(tolerance=0.05, random_seed=0)
+    assert 0 < result.top_models(1)["probability"].item() < 0.01
     with pytest.raises(hb.InputError, match="as many coefficients as the 30 rows"):
         result.coefficients()
     result.report(tmp_path / "report.html")

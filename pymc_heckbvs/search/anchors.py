@@ -15,7 +15,7 @@ from pymc_heckbvs.search.targets import Approximation, approximate_scores
 
 _LARGEST_START, _CLIMBS = 20, 4
 _MOST_ANCHORS = 8
-_WASTEFUL = 0.25  # efficiency of the weights
+_WASTEFUL, _FAIR = 0.25, 0.5  # efficiencies of the weights
 _FAR = 12  # terms in which a usual draw differs from the nearest anchor
 _DRAWS_PER_TERM = 3  # to calibrate on
 _NEAR_ENOUGH = 2.0  # fall in log posterior within which an anchor stands for a peak
@@ -55,7 +55,7 @@ class Anchors:
         ]
         self.scores, self.parts = scores, _distinct(scores, peaks)
         self.typical = float(heights.max(initial=-math.inf)) - 4  # a low score among the draws
-        self.strict = False
+        self.strict = self.recalibrated = False
         self.spreadings = 0  # how often the surrogate was fitted to a diffuse posterior
         for part in self.parts:
             probe(scores, part)
@@ -70,7 +70,7 @@ class Anchors:
         return part is not None
 
     def mend(self, poor: Estimate) -> None:
-        """Change the anchors after chains on their surrogate drew badly weighted models."""
+        """Improve the surrogate after chains on it drew badly weighted models."""
         visits, count = poor.visits, _DRAWS_PER_TERM * len(self.scores.space.free)
         draws, self.strict = visits.of_draw.ravel(), self.strict or poor.efficiency < _WASTEFUL
         self.typical = float(np.quantile(visits.scores[draws], 0.05))
@@ -78,6 +78,10 @@ class Anchors:
         distances = np.min([(drawn ^ part.anchors).sum(axis=1) for part in self.parts], axis=0)
         if self.spreadings or np.median(distances) >= _FAR:
             self._spread_over(drawn)
+        elif poor.efficiency > _FAIR and not self.recalibrated:
+            # Many small errors, which a regression mends better than another anchor would.
+            self.recalibrated = True
+            self.scores.of(drawn[::2], "Checking the approximation")
         else:
             self.add(poor.worst_model)
 

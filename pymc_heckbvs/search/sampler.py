@@ -22,8 +22,8 @@ from pymc_heckbvs.search.targets import Approximation, Target
 
 FEWEST_SWEEPS = 10
 MAX_RHAT = 1.05
-# What each attempt asks of the weights. The next one gets another anchor.
-_EFFICIENCY_ASKED = (0.7, 0.6, 0.4, 0.2, 0.05)
+# What each attempt asks of the weights. The next one gets a mended surrogate.
+_EFFICIENCY_ASKED = (0.8, 0.7, 0.6, 0.4, 0.2, 0.05)
 _TRIAL_SWEEPS, _LARGE_MODEL = 40, 25
 _ALWAYS_SCORED = 32  # of the most probable models
 _PILOT_SIZE = 8.0  # enough to check the weights while the chains are still short
@@ -143,6 +143,13 @@ class Sampler:
                     corrections = CorrectionSample(scores, self.rng)
                 elif corrections and estimate.correction_variance[worst] > 0.5 * left[worst]:
                     corrections.grow()
+                elif (
+                    excess[worst] > 0
+                    and sweeps < goal.max_sweeps
+                    and estimate.chain_variance[worst] / sweeps
+                    > estimate.sample_variance[worst] / sample.size
+                ):
+                    break  # a sweep costs about as much as a score, and would gain more
                 else:
                     sample.grow(_LEAST_SIZE)
             wanted = 1.3 * estimate.chain_variance.max() / for_chains
@@ -188,4 +195,5 @@ def _most_probable(scores: Scores, estimate: Estimate) -> tuple[Mask, Floats]:
     listed = {model.tobytes() for model in models}
     is_listed = [model.tobytes() in listed for model in visits.models]
     share = estimate.masses[is_listed].sum() / estimate.masses.sum()
-    return models, share * softmax(exact)
+    # In a diffuse posterior, no chain may have drawn any of them. They then count as half a draw.
+    return models, (share or 0.5 / visits.of_draw.size) * softmax(exact)
