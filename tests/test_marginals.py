@@ -36,9 +36,7 @@ def test_the_importance_sampler_itself_matches_a_reference():
 def test_small_hard_samples_against_importance_sampling(design, prior):
     data, outcome, selection = DESIGNS[design](0), [*ACTIVE, "x8"], [*ACTIVE, "x7"]
     posterior = posterior_of(data, outcome, selection, prior)
-    truth = importance_sampling.log_marginal(posterior)
-    if truth.se >= 0.015:  # its weights have a heavy tail
-        truth = importance_sampling.log_marginal(posterior, draws=800_000)
+    truth = importance_sampling.log_marginal(posterior, draws=800_000)  # heavy-tailed weights
     value = build(data, outcome, selection, prior=prior).full_model.log_marginal()
     assert truth.se < 0.02
     assert value == pytest.approx(truth.log_marginal, abs=0.05)

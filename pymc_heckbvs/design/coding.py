@@ -70,7 +70,7 @@ class Coding:
             rows &= table[name].isin(self.fitted[name].cat.categories).to_numpy()
         for factor in self.factors(self.names):
             if factor.eval_method is Factor.EvalMethod.PYTHON and rows.any():
-                variables = formulas.columns_in([factor], self.fitted.columns)
+                variables = formulas.columns_named_by([factor], self.fitted.columns)
                 if (levels := self.levels(factor)) is not None:
                     rows[rows] = pd.Series(
                         self.values(factor, plain_columns(table, variables, rows))

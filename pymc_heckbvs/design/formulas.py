@@ -93,10 +93,10 @@ def name_of(term: Term) -> str:
 
 
 def used_columns(terms: Iterable[Term], columns: Collection[str]) -> list[str]:
-    return columns_in({factor for term in terms for factor in term.factors}, columns)
+    return columns_named_by({factor for term in terms for factor in term.factors}, columns)
 
 
-def columns_in(factors: Iterable[Factor], columns: Collection[str]) -> list[str]:
+def columns_named_by(factors: Iterable[Factor], columns: Collection[str]) -> list[str]:
     names: set[str] = set()
     for factor in factors:
         if factor.eval_method.value == "lookup":

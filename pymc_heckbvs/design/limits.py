@@ -101,7 +101,7 @@ def _width(factor: Factor, table: pd.DataFrame, rows: Mask) -> float:
         return size
     if factor.expr in table and pd.api.types.is_numeric_dtype(table[factor.expr]):
         return 1
-    part = plain_columns(table, formulas.columns_in([factor], table.columns), rows)
+    part = plain_columns(table, formulas.columns_named_by([factor], table.columns), rows)
     return max(formulas.count_levels(factor, part) - 1, 1)
 
 

@@ -36,7 +36,7 @@ def screen_covariates(table: pd.DataFrame, side: str, formula: SimpleFormula, ro
             if (name := match[1] or match[2]) in table:
                 _require_repeated_levels(table[name], is_declared=True)
         elif not re.search(r"\bC\(|['\"]", factor.expr):  # so it is meant as arithmetic
-            for name in formulas.columns_in([factor], table.columns):
+            for name in formulas.columns_named_by([factor], table.columns):
                 _require_no_numbers_as_text(table[name], rows)
 
 

@@ -67,7 +67,7 @@ class _Side:
 
     def _factors(self, variable: str) -> list[Any]:
         factors = self.coding.factors([self.names[j] for j in self.columns_of[variable]])
-        return [f for f in factors if formulas.columns_in([f], [variable])]
+        return [f for f in factors if formulas.columns_named_by([f], [variable])]
 
 
 class _Effect(NamedTuple):

@@ -45,10 +45,10 @@ class ColumnPrior(NamedTuple):
         return np.flatnonzero(np.append(model, True)[self.term])
 
     def is_singular(self, model: Mask) -> bool:
+        if not self.has_collinear_columns:
+            return False
         columns = self.columns_of(model)
-        return self.has_collinear_columns and is_collinear(
-            self.mean_products[np.ix_(columns, columns)]
-        )
+        return is_collinear(self.mean_products[np.ix_(columns, columns)])
 
     def has_own_factor(self, columns: Indices) -> Mask:
         """Whether each of a model's columns is a whole term with a factor."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
-from pymc_heckbvs.compiled.jit import entry_point
+from pymc_heckbvs.compiled.jit import entry_point, kernel
 from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior, terms_with_factors
 from pymc_heckbvs.evidence.factors import moment_factor
 from pymc_heckbvs.evidence.gaussian import symmetric
@@ -22,8 +22,7 @@ from pymc_heckbvs.evidence.moments import (
 )
 from pymc_heckbvs.evidence.proposal import Proposal
 from pymc_heckbvs.linear.regression import Regression
-
-_TAIL = 11.0
+from pymc_heckbvs.linear.trapezoid import trapezoid_rule
 
 
 class NormalPart(NamedTuple):
@@ -53,35 +52,37 @@ class Tilted(NamedTuple):
     entanglement: float
 
 
+@kernel
+def _set_mean(part: NormalPart, tau: float, mean: Floats) -> None:
+    for j in range(len(mean)):
+        mean[j] = tau * part.slopes[j]
+
+
+@trapezoid_rule
+@kernel
+def _over_log_tau(u: float, part: NormalPart, normal: Factored, mean: Floats) -> float:
+    _set_mean(part, math.exp(u), mean)
+    log_gamma = 2.0 * part.shape * u - part.rate * math.exp(2.0 * u)
+    return log_gamma + log_mean_of_factors(normal, mean, True)
+
+
 @entry_point
 def tilt(prior: ColumnPrior, part: NormalPart) -> Tilted:
-    """Average the factors over log τ by the trapezoid rule."""
+    """Average the factors over τ."""
     dispersion = np.full(len(part.columns), prior.dispersion[0])
     normal = Factored(
         terms_with_factors(prior, part.columns), dispersion, prior.factor, part.covariance
     )
     middle = 0.5 * math.log(part.shape / part.rate)
     step = 0.5 / math.sqrt(part.shape + len(dispersion))
-    top, mass, mode, mean = -math.inf, 0.0, 0.0, part.slopes.copy()
-    for direction in (1.0, -1.0):
-        u = middle + 0.5 * direction * step
-        while True:
-            for j in range(len(mean)):
-                mean[j] = math.exp(u) * part.slopes[j]
-            value = 2.0 * part.shape * u - part.rate * math.exp(2.0 * u)
-            value += log_mean_of_factors(normal, mean, True)
-            if not value > top - _TAIL:
-                break
-            if value > top:
-                top, mass, mode = value, mass * math.exp(top - value), math.exp(u)
-            mass, u = mass + math.exp(value - top), u + direction * step
-    for j in range(len(mean)):
-        mean[j] = mode * part.slopes[j]
+    mean = part.slopes.copy()
+    log_integral, mode = _over_log_tau(middle, step, part, normal, mean)
+    _set_mean(part, math.exp(mode), mean)
     tilted = Factored(normal.factors, dispersion, prior.factor, part.covariance.copy())
     tangle = entanglement(tilted, mean)
     absorb_factors(tilted, tilted.factors, mean, True)
     constant = math.log(2.0) + part.shape * math.log(part.rate) - math.lgamma(part.shape)
-    return Tilted(top + math.log(mass * step) + constant, mode, mean, tilted.covariance, tangle)
+    return Tilted(log_integral + constant, math.exp(mode), mean, tilted.covariance, tangle)
 
 
 @entry_point

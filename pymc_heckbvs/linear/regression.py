@@ -14,11 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
-from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel
+from pymc_heckbvs.compiled.jit import allocating, entry_point, inlined, kernel
 from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior, list_columns
+from pymc_heckbvs.linear.trapezoid import trapezoid_rule
 
 FIXED, CHI_SQUARED, HEAVY_TAILED = range(3)  # the prior of G / g
-_TAIL = 11.0  # fall in log density at which a walk ends
 
 
 class Regression(NamedTuple):
@@ -136,9 +136,20 @@ def mixing_scale(regression: Regression, size: int) -> tuple[float, float]:
     return math.log(degrees), min(math.sqrt(2.0 / (size + 1 if heavy else degrees)), 0.6)
 
 
+@trapezoid_rule
+@inlined
+def _over_u(u: float, regression: Regression, work: Work, size: int, unexplained: float) -> float:
+    spread = regression.g * math.exp(u)
+    return log_mixing_kernel(regression, size, u) + (
+        _from_fit(regression, size, unexplained, spread)
+        if regression.shares_sums
+        else log_bayes_factor_at(regression, work, size, spread)
+    )
+
+
 @kernel
 def log_bayes_factor(regression: Regression, work: Work, model: Mask) -> float:
-    """Integrate over G by the trapezoid rule, walking out until the density is spent."""
+    """Integrate over G."""
     size = list_columns(regression.prior, model, work.columns)
     middle, step = mixing_scale(regression, size)
     if size == 0:
@@ -150,22 +161,8 @@ def log_bayes_factor(regression: Regression, work: Work, model: Mask) -> float:
         unexplained = factorise(regression, work, size, 1.0, 0.0)[1] / regression.sums[0, -1, -1]
         if math.isnan(unexplained):
             return -math.inf
-    top, mass = -math.inf, 0.0
-    for direction in (1.0, -1.0):
-        u = middle + 0.5 * direction * step
-        while True:
-            spread = regression.g * math.exp(u)
-            value = log_mixing_kernel(regression, size, u) + (
-                _from_fit(regression, size, unexplained, spread)
-                if regression.shares_sums
-                else log_bayes_factor_at(regression, work, size, spread)
-            )
-            if not value > top - _TAIL:
-                break
-            if value > top:
-                top, mass = value, mass * math.exp(top - value)
-            mass, u = mass + math.exp(value - top), u + direction * step
-    return top + math.log(mass * step) + log_mixing_constant(regression, size)
+    log_integral, _ = _over_u(middle, step, regression, work, size, unexplained)
+    return log_integral + log_mixing_constant(regression, size)
 
 
 @entry_point
