@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices
-from pymc_heckbvs.compiled.jit import allocating, either, inlined, kernel
+from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
 from pymc_heckbvs.evidence.coefficient_prior import Factor
 from pymc_heckbvs.evidence.expansion import Fit
 from pymc_heckbvs.evidence.factors import moment_factor, tilt_coefficient, tilt_group
@@ -106,7 +106,7 @@ def absorb_factor(
     return log_mass
 
 
-@either
+@kernel
 def without_factor(mean: float, sd: float) -> tuple[float, float]:
     """Return t and s such that the density θ² N(θ; ts, s²) has this mean and sd."""
     low, high = 0.0, abs(mean) / sd + 1.0

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.compiled.jit import entry_point, inlined, kernel
 from pymc_heckbvs.evidence.moments import without_factor
 
 _DEGREES = 5  # walls near ρ = ±1 leave exponential tails
@@ -28,35 +29,54 @@ class Proposal(NamedTuple):
         order = np.argsort(strength, kind="stable")
         mean, root = self.mean[order], np.linalg.cholesky(self.scale[np.ix_(order, order)])
         spread = np.sqrt(_DEGREES / rng.chisquare(_DEGREES, count))
-        whitened, log_density = spread * rng.standard_normal((size, count)), np.zeros(count)
-        for j in range((strength < _WEAK).sum()):
-            centre, step = mean[j] + root[j, :j] @ whitened[:j], root[j, j]
-            precision, shift = _factor_as_normal(mean[j], sd[order[j]])
-            variance = 1 / (step**-2 - precision)
-            value, log_notched = _notched(
-                variance * (centre / step**2 - shift), math.sqrt(variance) * spread, rng
-            )
-            whitened[j] = (value - centre) / step
-            log_density += log_notched + 0.5 * (whitened[j] / spread) ** 2 + np.log(step * spread)
+        whitened, weak = spread * rng.standard_normal((size, count)), (strength < _WEAK).sum()
+        log_density = _notch(mean[:weak], sd[order], root, spread, whitened, rng)
         points = np.empty_like(whitened)
         points[order] = mean[:, None] + root @ whitened
         return points, log_density + _log_t(whitened) - np.log(np.diag(root)).sum()
 
 
+@entry_point
+def _notch(
+    mean: Floats,
+    sd: Floats,
+    root: Floats,
+    spread: Floats,
+    whitened: Floats,
+    rng: np.random.Generator,
+) -> Floats:
+    """Draw the leading coordinates again. Return what that adds to each draw's log density."""
+    log_density = np.zeros(len(spread))
+    for j in range(len(mean)):
+        (precision, shift), step = _factor_as_normal(mean[j], sd[j]), root[j, j]
+        variance = 1 / (step**-2 - precision)
+        for i in range(len(spread)):
+            centre = mean[j]
+            for k in range(j):
+                centre += root[j, k] * whitened[k, i]
+            scale = math.sqrt(variance) * spread[i]
+            t = variance * (centre / step**2 - shift) / scale
+            x = _notched(t, rng)
+            whitened[j, i] = (scale * (x + t) - centre) / step
+            log_density[i] += math.log((x + t) ** 2 / (1 + t**2) * step / math.sqrt(variance))
+            log_density[i] += 0.5 * ((whitened[j, i] / spread[i]) ** 2 - x**2)
+    return log_density
+
+
+@kernel
 def _factor_as_normal(mean: float, sd: float) -> tuple[float, float]:
     """Return what θ² adds to a normal's precision and shift, if the product has these moments."""
     t, without = without_factor(mean, sd)
     return sd**-2 - without**-2, mean / sd**2 - t / without
 
 
-def _notched(mean: Floats, sd: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """Draw from θ² N(θ; mean, sd²). Return the log density too, without its 2π."""
-    t, x = mean / sd, rng.standard_normal(len(mean))
-    # The even part of (x + t)² φ(x) mixes a normal and a χ(3); the odd part sets the sign.
-    is_chi = rng.random(len(x)) * (1 + t**2) < 1
-    x = np.sqrt(x**2 + is_chi * rng.chisquare(2, len(x)))
-    x = np.where(rng.random(len(x)) * 2 * (x**2 + t**2) < (x + t) ** 2, x, -x)
-    return mean + sd * x, np.log((x + t) ** 2 / ((1 + t**2) * sd)) - 0.5 * x**2
+@inlined
+def _notched(t: float, rng: np.random.Generator) -> float:
+    """Draw from (x + t)² φ(x). Its even part mixes a normal and a χ(3); the odd one is a sign."""
+    x = rng.standard_normal()
+    if rng.random() * (1 + t**2) < 1:
+        x = math.sqrt(x**2 + 2 * rng.standard_exponential())
+    return x if rng.random() * 2 * (x**2 + t**2) < (x + t) ** 2 else -x
 
 
 def _log_t(whitened: Floats) -> Floats:
