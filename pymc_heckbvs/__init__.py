@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from pymc_heckbvs.studies.run import study
     from pymc_heckbvs.submodel import Submodel
 
-__version__ = "0.4.0"
+__version__ = "0.4.1"
 __all__ = [
     "MOM",
     "BetaBinomial",

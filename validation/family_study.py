@@ -80,8 +80,11 @@ def speed(variants: dict, folder: str | None) -> None:
         ratios = (f"{usual(case, options) / normal:.1f}" for options in variants.values())
         return name, f"{normal:.2f} s", *ratios
 
-    wide = ("y ~ .", "s ~ .", hb.simulate(p=50, random_seed=81))
-    everything = [*cases(folder), ("Scenario 1, p = 50", wide)]
+    wide = {
+        f"p = 50, seed {seed}": ("y ~ .", "s ~ .", hb.simulate(p=50, random_seed=seed))
+        for seed in range(81, 86)
+    }
+    everything = [*cases(folder), *wide.items()]
     print_table(("Data", "Normal, MOM", *variants), (row(*one) for one in everything))
 
 
