@@ -369,6 +369,16 @@ def test_a_failure_far_out_in_rho_does_not_lose_the_model(outcome, selection):
     assert model.log_marginal() == pytest.approx(truth.log_marginal, abs=0.15)
 
 
+@pytest.mark.parametrize("prior", ["imom", "tmom"])
+def test_every_t_model_of_a_small_sample_has_a_score(prior):
+    data = hb.simulate(n=100, p=6, random_seed=84)
+    evidence = hb.HeckmanBVS("y ~ .", "s ~ .", data, family="t", prior=prior)._evidence(
+        "integrated"
+    )
+    models = np.random.default_rng(0).random((30, 12)) < 0.7
+    assert np.isfinite([evidence.quick_log_marginal(model) for model in models]).all()
+
+
 def test_the_prevalence_is_corrected():
     data = hb.simulate(
         n=6000, p=2, rho=0.8, beta=[0.5], alpha=[0, 2], family="probit", random_seed=1

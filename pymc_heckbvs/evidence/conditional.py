@@ -39,6 +39,7 @@ class Node(NamedTuple):
     curvature: float  # likewise, negated
     mean: Floats  # of the other parameters
     drift: Floats  # the mean's derivative in z
+    is_matched: bool  # by expectation propagation, rather than by Laplace's method
     entanglement: float  # of the weak coefficients
     skewness: Skewness  # the part of `log_density` that corrects for it; NaN if not added yet
 
@@ -73,7 +74,7 @@ def _ridged_step(fit: Fit, step: Floats) -> float:
 
 
 @allocating
-def _node(fit: Fit, z: float, log_mass: float, careful: bool) -> Node:
+def _node(fit: Fit, z: float, log_mass: float, is_matched: bool) -> Node:
     """Apply the prior's factors to the fit's Gaussian, which has this mass."""
     size = len(fit.point)
     step, mean, drift = np.empty(size), np.empty(size), np.empty(size)
@@ -84,9 +85,10 @@ def _node(fit: Fit, z: float, log_mass: float, careful: bool) -> Node:
     for i in range(size):
         slope -= cross[i] * step[i]
         drift[i] = -drift[i]
-    log_density = log_mass + fit.log_constant + log_mean_of_factors(fit, mean, careful)
-    tangle = entanglement(fit, mean) if careful else 0.0
-    return Node(z, log_density, slope, curvature, mean, drift, tangle, Skewness(math.nan, math.nan))
+    log_density = log_mass + fit.log_constant + log_mean_of_factors(fit, mean, is_matched)
+    tangle = entanglement(fit, mean) if is_matched else 0.0
+    unknown = Skewness(math.nan, math.nan)
+    return Node(z, log_density, slope, curvature, mean, drift, is_matched, tangle, unknown)
 
 
 @allocating
@@ -115,7 +117,8 @@ def matched_node(problem: Problem, fit: Fit, z: float, tolerance: float) -> Node
     """Run expectation propagation from the fit's point and sites.
 
     Near ρ = ±1 that can fail from a poor start. The node is then approached again from
-    a smaller correlation, in short steps and with more damping.
+    a smaller correlation, in short steps and with more damping. With t errors it can fail
+    anywhere. Laplace's node is then the last resort, which importance sampling corrects.
     """
     start = fit.point.copy()
     node = _propagate(problem, fit, z, tolerance, 1.0)
@@ -129,6 +132,9 @@ def matched_node(problem: Problem, fit: Fit, z: float, tolerance: float) -> Node
             here = z - (z - easy) * left / max(steps, 1)
             move(fit.point, node.mean, here - node.z, node.drift)
             node = _propagate(problem, fit, here, (20.0 if left else 1.0) * tolerance, rate)
+    if is_mixture(problem.family) and fit.cautious and math.isnan(node.log_density):
+        move(fit.point, start, 0.0, start)
+        return laplace_node(problem, fit, z, tolerance)
     return node
 
 

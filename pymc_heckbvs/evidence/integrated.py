@@ -47,6 +47,8 @@ def _node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -
     size = abs(skewness.among_rows) + abs(skewness.with_factors)
     ease = min(0.03 / size, 20.0) if size < 0.03 else 1.0
     node = matched_node(problem, fit, z, _TOLERANCE * min(slack * ease, 40.0))
+    if not node.is_matched:
+        return node
     if math.isnan(size) or (size >= 0.005 * slack and len(fit.point) <= WIDE):
         cubics = zero_lanes(3, directions(problem.family) * problem.columns.shape[1])
         skewness = skewness_correction(problem, fit, z, cubics)
@@ -58,6 +60,7 @@ def _node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -
         node.curvature,
         node.mean,
         node.drift,
+        node.is_matched,
         node.entanglement,
         skewness,
     )
@@ -84,26 +87,17 @@ def _refine(problem: Problem, fit: Fit, nodes: list[Node], best: float) -> bool:
     return error < 10 * _INTERPOLATION_ERROR
 
 
-@kernel
-def _can_do_without(fit: Fit, node: Node, guess: float, best: float) -> bool:
-    """Whether a node has failed even with caution, but is thought to lie far out in a tail."""
-    return fit.cautious and math.isnan(node.log_density) and guess < best - _TAIL
-
-
 @pasted
 def _walk(problem: Problem, fit: Fit, nodes: list[Node], limit: float, best: float) -> float:
     """Extend `nodes` towards `limit` until the density is spent. Return the highest so far."""
-    curvature, slope = nodes[-1].curvature, 0.0
+    curvature = nodes[-1].curvature
     while nodes[-1].z != limit and not math.isnan(nodes[-1].log_density):
         last = nodes[-1]
         length, left = _step_length(last.z, curvature), limit - last.z
         z = limit if abs(left) < 1.3 * length else last.z + math.copysign(length, left)
         node = _node_near(problem, fit, last, z, best)
-        if _can_do_without(fit, node, last.log_density + slope * (z - last.z), best):
-            break
         nodes.append(node)
         best = max(best, node.log_density)
-        slope = (node.log_density - last.log_density) / (z - last.z)
         if not node.log_density > min(best - _TAIL, last.log_density):
             break
         if len(nodes) > 2:
@@ -150,8 +144,6 @@ def _add_all_masses(
         if low >= high or peak.log_density < min(peaks[0].log_density, best) - NEGLIGIBLE:
             continue
         nodes = [_fresh_node(problem, fit, peak, peak.z)]
-        if _can_do_without(fit, nodes[0], peak.log_density, min(peaks[0].log_density, best)):
-            continue
         best = max(best, nodes[0].log_density)
         twin = with_own_sites(fit)
         # Uphill first, so that changing the outcome's sign mirrors every step.

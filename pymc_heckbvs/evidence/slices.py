@@ -13,6 +13,7 @@ from pymc_heckbvs.evidence.cubics import count_directions
 from pymc_heckbvs.evidence.expansion import Quadratic, expand, new_fit, new_quadratic
 from pymc_heckbvs.evidence.gaussian import symmetric
 from pymc_heckbvs.evidence.problem import Problem
+from pymc_heckbvs.evidence.sites import TAYLOR
 from pymc_heckbvs.evidence.skewness import skewness_correction
 from pymc_heckbvs.families import Family
 
@@ -111,9 +112,9 @@ def _slice(
     laplace_node(problem, fit, z, 0.3)
     node = matched_node(problem, fit, z, 0.01 if cubics.size else 0.2)
     log_density = node.log_density
-    if cubics.size:
+    if cubics.size and node.is_matched:
         among_rows, with_factors = skewness_correction(problem, fit, z, as_lanes(cubics))
         log_density += among_rows + with_factors
     move(fit.point, node.mean, 0.0, node.mean)
-    expand(problem, fit, z, 0.2, expansion)
+    expand(problem, fit, z, 0.2 if node.is_matched else TAYLOR, expansion)
     return log_density, fit.quadratic.columns, fit.point, fit.covariance, expansion

@@ -45,7 +45,9 @@ def guide(
     """
     own, columns = problem.prior.columns_of(model), problem.prior.columns_of(expanded)
     no_effects = np.eye(len(own))[-1].copy()
-    origin = Node(0.0, 0.0, 0.0, 0.0, no_effects, np.zeros(len(own)), 0.0, Skewness(0.0, 0.0))
+    origin = Node(
+        0.0, 0.0, 0.0, 0.0, no_effects, np.zeros(len(own)), False, 0.0, Skewness(0.0, 0.0)
+    )
     knots: dict[float, _Knot | None] = {}
 
     def found() -> list[_Knot]:
@@ -112,9 +114,9 @@ def _approximate(
     """Return the node, and a point near it with the log posterior's value and expansion there."""
     fit = new_fit(problem, model, cautious)
     quadratic = new_quadratic(problem, columns)
-    rate = TAYLOR
     node = laplace_node_near(problem, fit, start, z, best)
     if max(node.log_density, start.log_density) > best - _WORTH_MATCHING:
-        node, rate = matched_node(problem, fit, z, 0.01), 0.2
+        node = matched_node(problem, fit, z, 0.01)
+    rate = 0.2 if node.is_matched else TAYLOR
     # Not at the node's mean: near ρ = ±1 that one more step can land beyond a wall.
     return node, fit.point, expand(problem, fit, z, rate, quadratic), quadratic
