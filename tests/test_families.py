@@ -369,6 +369,13 @@ def test_a_failure_far_out_in_rho_does_not_lose_the_model(outcome, selection):
     assert model.log_marginal() == pytest.approx(truth.log_marginal, abs=0.15)
 
 
+def test_a_false_peak_near_rho_one_is_corrected():
+    model, active = with_outliers(4487057335208930), xs(1, 2, 3, 4, 5)
+    model = model.submodel(active, active + xs(6, 41))
+    truth = bridge_submodel(model, 0.025, None, np.random.default_rng(0))
+    assert model.log_marginal() == pytest.approx(truth.log_marginal, abs=0.15)
+
+
 @pytest.mark.parametrize("prior", ["imom", "tmom"])
 def test_every_t_model_of_a_small_sample_has_a_score(prior):
     data = hb.simulate(n=100, p=6, random_seed=84)

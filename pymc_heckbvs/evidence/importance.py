@@ -15,12 +15,14 @@ from pymc_heckbvs.evidence.pointwise import PointwisePosterior
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.proposal import Proposal
 from pymc_heckbvs.evidence.slices import PosteriorOfZ, Slice, slices
+from pymc_heckbvs.families import Family
 
 _BATCH = 1024
 _WARM_UP = 2  # batches that only shape the proposal
 _TARGET_ERROR = 0.012
 _MOST_BATCHES = 200
 _LEAST_WEIGHT = 0.01  # of a slice that is sampled
+_ANOTHER_SOLUTION = 1.0  # gap in log density between a slice and the integral at the same z
 
 
 class Correction(NamedTuple):
@@ -71,6 +73,15 @@ class _SliceSampler:
         )
 
 
+def _as_integrated(piece: Slice, posterior: PosteriorOfZ) -> Slice:
+    """Near ρ = ±1, a t model's moments can match in several ways. Correct the integral's."""
+    order = np.argsort(posterior.z)
+    z = posterior.z[order]
+    log_density = np.interp(piece.z, z, posterior.log_mass[order] - np.log(np.gradient(z)))
+    differs = abs(log_density - piece.log_density) > _ANOTHER_SOLUTION
+    return piece._replace(log_density=float(log_density)) if differs else piece
+
+
 def correct(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> Correction:
     if len(problem.prior.columns_of(model)) > WIDE:  # too many dimensions to sample
         return Correction(0.0, math.inf)
@@ -78,6 +89,8 @@ def correct(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> Correctio
     pieces = slices(
         problem, model, posterior, np.flatnonzero(problem.prior.term < 0), with_skewness=True
     )
+    if Family.of(problem.family).is_mixture:
+        pieces = (_as_integrated(piece, posterior) for piece in pieces)
     samplers = [
         _SliceSampler(problem, model, piece, rng)
         for piece in pieces
