@@ -9,6 +9,8 @@ from conftest import REFERENCE, build, xs
 import pymc_heckbvs as hb
 from pymc_heckbvs.storage import atomic
 
+ESTIMATES = json.loads((REFERENCE / "estimates_version_3.json").read_text())
+
 
 @pytest.fixture
 def saved(data, tmp_path):
@@ -91,6 +93,30 @@ def test_saved_files_open(path, tmp_path):
     )
     loaded.save(tmp_path / "again.nc")
     assert repr(hb.load(tmp_path / "again.nc")) == repr(loaded)
+
+
+@pytest.mark.parametrize("kind", ESTIMATES)
+def test_saved_files_give_the_estimates_that_their_release_gave(kind, tmp_path):
+    hb.load(REFERENCE / f"{kind}_version_3.nc").save(tmp_path / "again.nc")
+    loaded, expected = hb.load(tmp_path / "again.nc"), ESTIMATES[kind]
+    result = loaded.result if kind == "sequence" else loaded
+    tables = {"coefficients": result.coefficients, "effects": result.marginal_effects}
+    for name in tables.keys() & expected.keys():
+        table = tables[name]()
+        then = pd.DataFrame(expected[name]).set_index(table.index.names)
+        assert table.index.tolist() == then.index.tolist()
+        # Another processor may round its way to other draws: this is four Monte Carlo errors.
+        assert (abs(table["mean"] - then["mean"]) <= 0.09 * then["sd"]).all()
+    if "best" in expected:
+        assert result.best_model.log_marginal() == pytest.approx(expected["best"], abs=1e-6)
+
+
+def test_a_saved_sequence_goes_on_as_its_release_would_have():
+    expected = ESTIMATES["sequence"]
+    resumed = hb.load(REFERENCE / "sequence_version_3.nc").update(expected["new_rows"])
+    pd.testing.assert_frame_equal(
+        resumed.inclusion.reset_index(), pd.DataFrame(expected["resumed"]), rtol=1e-7
+    )
 
 
 def test_a_version_1_file_opens(tmp_path):
