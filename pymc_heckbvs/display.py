@@ -86,7 +86,10 @@ def text_table(table: Table) -> list[str]:
     widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
     lines = [table.header, ["-" * width for width in widths], *table.rows]
     formats = [f"{side}{width}" for side, width in zip(table.alignment, widths, strict=True)]
-    return [table.title, *("   ".join(map(format, line, formats)).rstrip() for line in lines)]
+    return [
+        table.title,
+        *("   ".join(map(format, line, formats, strict=True)).rstrip() for line in lines),
+    ]
 
 
 def html_table(table: Table) -> str:

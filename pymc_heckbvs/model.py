@@ -210,7 +210,7 @@ class HeckmanBVS(VariableSelection):
         cluster: Cluster = None,
         random_seed: Seed = None,
         progressbar: bool = True,
-    ) -> "SpikeAndSlabResult":
+    ) -> SpikeAndSlabResult:
         """Select by the spike-and-slab sampler of Iqbal, Ogundimu and Rubio (2023).
 
         Its own priors replace the model's. The other arguments are those of `search`.
@@ -238,7 +238,7 @@ class HeckmanBVS(VariableSelection):
         )
         return self._announced(spike_and_slab(self, outcome_unit, settings))
 
-    def adaptive_lasso(self, penalties: int = 100) -> "LassoResult":
+    def adaptive_lasso(self, penalties: int = 100) -> LassoResult:
         """Select by Ogundimu's (2022) adaptive LASSO, with the best of `penalties` by BIC."""
         from pymc_heckbvs.comparators.lasso import adaptive_lasso
 

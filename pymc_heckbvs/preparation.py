@@ -46,7 +46,7 @@ class Preparation(Summarised):
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, design: Design, notes: tuple[str, ...]) -> "Preparation":
+    def of(cls, design: Design, notes: tuple[str, ...]) -> Preparation:
         return cls(
             design.n_rows,
             design.n_selected,

@@ -1,7 +1,5 @@
 """The result of a search, with labels."""
 
-from __future__ import annotations
-
 import dataclasses
 import functools
 from typing import TYPE_CHECKING, Unpack

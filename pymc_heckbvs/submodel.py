@@ -1,7 +1,5 @@
 """One choice of terms for the two equations."""
 
-from __future__ import annotations
-
 import math
 import warnings
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """A search's findings in words and small tables."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING, cast
 

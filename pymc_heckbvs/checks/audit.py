@@ -1,7 +1,5 @@
 """Check a search's marginal likelihoods against bridge sampling."""
 
-from __future__ import annotations
-
 import math
 from functools import partial
 from typing import TYPE_CHECKING, Literal

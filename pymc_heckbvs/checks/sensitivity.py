@@ -1,7 +1,5 @@
 """How a search's findings change with the priors."""
 
-from __future__ import annotations
-
 import dataclasses
 import warnings
 from collections.abc import Iterable, Iterator, Mapping

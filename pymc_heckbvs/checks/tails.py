@@ -1,7 +1,5 @@
 """Weigh t errors against normal ones, over all choices of terms."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 

@@ -24,7 +24,7 @@ class RhoTest(NamedTuple):
     p_value: float
 
     @classmethod
-    def of(cls, name: str, statistic: float) -> "RhoTest":
+    def of(cls, name: str, statistic: float) -> RhoTest:
         return cls(name, float(statistic), float(special.chdtrc(1, statistic)))
 
 

@@ -1,7 +1,5 @@
 """Each job's findings in each of the command's formats."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 import math

@@ -4,8 +4,6 @@ The approximation is in (α, β, log σ, atanh ρ), at the maximum-likelihood es
 k columns has the group penalty k‖b‖/‖b̂‖, so its coding does not matter.
 """
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING, NamedTuple
 

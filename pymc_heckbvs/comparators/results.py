@@ -1,7 +1,5 @@
 """The comparators' results: a search's tables, plots and estimates, and what each adds."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import pandas as pd

@@ -34,7 +34,7 @@ class Regressors(NamedTuple):
     @classmethod
     def of(
         cls, values: Floats, n_selected: int, term: Indices, spike_sd: float, slab_sd: float
-    ) -> "Regressors":
+    ) -> Regressors:
         columns = aligned_zeros(len(values), lanes_for(values.shape[1]))
         columns.reshape(len(values), -1)[:, : values.shape[1]] = values
         seen, unseen = values[:, :n_selected], values[:, n_selected:]

@@ -1,7 +1,5 @@
 """The spike-and-slab priors of Iqbal, Ogundimu and Rubio (2023), and the chains' starts."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from typing import TYPE_CHECKING, NamedTuple

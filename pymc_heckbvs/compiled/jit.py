@@ -139,7 +139,7 @@ class _PackageCache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
             compiled = super().load_overload(sig, target_context)
-        except (EOFError, OSError, pickle.UnpicklingError):  # as a power cut leaves it
+        except EOFError, OSError, pickle.UnpicklingError:  # as a power cut leaves it
             compiled = None
             with contextlib.suppress(OSError):
                 self.flush()

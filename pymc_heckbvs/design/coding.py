@@ -154,7 +154,7 @@ class Coding:
         values = formulas.values_of(factor, plain, self.spec)
         return np.asarray(values) if np.ndim(values) == 1 else None
 
-    def _as_fitted(self, column: "pd.Series[Any]", rows: Mask) -> Any:
+    def _as_fitted(self, column: pd.Series[Any], rows: Mask) -> Any:
         dtype = self.fitted[column.name].dtype
         if isinstance(dtype, pd.CategoricalDtype):
             return pd.Categorical.from_codes(
@@ -170,7 +170,7 @@ class Coding:
             )
         return numbers.astype(dtype)
 
-    def _positions(self, column: "pd.Series[Any]", levels: Sequence[Any], rows: Mask) -> Any:
+    def _positions(self, column: pd.Series[Any], levels: Sequence[Any], rows: Mask) -> Any:
         """Find each cell among the levels, by value or else by its text."""
         codes, distinct = pd.factorize(column)
         known = {level_text(level).strip(): k for k, level in enumerate(levels)}

@@ -84,7 +84,7 @@ class Design:
     def rows_to_predict(self, new: Data | None) -> pd.DataFrame:
         return self.table if new is None else tidied(as_table(new), self.variables)
 
-    def only(self, model: Mask) -> "Design":
+    def only(self, model: Mask) -> Design:
         """Keep just this model's terms."""
         kept = {term.key for term, included in zip(self.terms, model, strict=True) if included}
         outcome, selection = (

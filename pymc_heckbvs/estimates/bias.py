@@ -41,7 +41,7 @@ class SelectionBias:
     remark: str  # if the posterior piles up near ±1 or has several modes
 
     @classmethod
-    def of(cls, sample: Sample, level: float) -> "SelectionBias":
+    def of(cls, sample: Sample, level: float) -> SelectionBias:
         rho = sample.parameters.rho
         mean, sd, lower, upper = summarise(rho[None].copy(), level)[0].tolist()
         positive, near_one = float((rho > 0).mean()), float((np.abs(rho) > NEAR_ONE).mean())

@@ -105,7 +105,7 @@ def _shared_levels(sides: list[_Side], variable: str) -> list[Any] | None:
     return [level for level in known[0] if all(level in one for one in known)] if known else None
 
 
-def _column(sides: list[_Side], variable: str) -> "pd.Series[Any]":
+def _column(sides: list[_Side], variable: str) -> pd.Series[Any]:
     return next(side.plain[variable] for side in sides if variable in side.plain)
 
 

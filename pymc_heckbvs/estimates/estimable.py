@@ -1,7 +1,5 @@
 """The estimates that a search result and a single model both offer."""
 
-from __future__ import annotations
-
 import functools
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, TypedDict, Unpack

@@ -41,7 +41,7 @@ class Kind(NamedTuple):
     family: Family
 
     @classmethod
-    def checked(cls, design: Design, name: str, natural_scale: bool) -> "Kind":
+    def checked(cls, design: Design, name: str, natural_scale: bool) -> Kind:
         require_choice("kind", name, KINDS if design.has_selection else KINDS[:1])
         if natural_scale:  # with t errors, exp(y) has no mean
             design.family.require_normal("natural_scale")

@@ -1,7 +1,5 @@
 """Posterior draws in the user's units, and their summaries."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np

@@ -21,7 +21,7 @@ class ExclusionRestrictions:
     `by_term` has that for each selection term, and `at_least_one` for any.
     """
 
-    by_term: "pd.Series[float]"
+    by_term: pd.Series[float]
     at_least_one: float
     errors: str = "normal"
 

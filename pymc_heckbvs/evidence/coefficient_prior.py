@@ -25,7 +25,7 @@ class Factor(NamedTuple):
     is_rough: bool = False  # whether to take the shortcuts that a surrogate can afford
 
     @classmethod
-    def of(cls, prior: NonLocalPrior) -> "Factor":
+    def of(cls, prior: NonLocalPrior) -> Factor:
         return cls(
             next(k for k, kind in enumerate(NON_LOCAL) if isinstance(prior, kind)),
             prior.MOST_COUPLING,
@@ -55,7 +55,7 @@ class ColumnPrior(NamedTuple):
         term = self.term[columns]
         return ((term[:, None] == term).sum(axis=1) == 1) & (self.dispersion[columns] > 0)
 
-    def of_terms(self) -> "ColumnPrior":
+    def of_terms(self) -> ColumnPrior:
         """Leave out the columns that every model has, as a surrogate does."""
         own = self.term >= 0
         return self._replace(

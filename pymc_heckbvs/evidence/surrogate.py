@@ -133,7 +133,7 @@ def _stiffened(problem: Problem, pieces: list[Slice], expansions: list[Floats]) 
         added = (floor @ directions * np.maximum(1 - shares, 0)) @ (floor @ directions).T
         return expansion + np.vstack([added, added @ mean[varies]])
 
-    return list(map(raised, pieces, expansions))
+    return list(map(raised, pieces, expansions, strict=True))
 
 
 def anchored(

@@ -39,7 +39,7 @@ class Family:
             raise InputError(f"{feature} needs family='normal', and this model's is {self.name!r}.")
 
     @staticmethod
-    def of(tag: Tag) -> "Family":
+    def of(tag: Tag) -> Family:
         return list(FAMILIES.values())[len(tag) - 1]
 
 

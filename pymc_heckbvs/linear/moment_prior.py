@@ -35,7 +35,7 @@ class NormalPart(NamedTuple):
     rate: float
 
     @classmethod
-    def of(cls, regression: Regression, model: Mask, spread: float) -> "NormalPart":
+    def of(cls, regression: Regression, model: Mask, spread: float) -> NormalPart:
         columns = regression.prior.columns_of(model)
         data, prior = regression.sums[:, columns[:, None], columns]
         covariance, pull = np.linalg.inv(data + prior / spread), regression.sums[0, -1, columns]

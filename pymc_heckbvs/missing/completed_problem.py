@@ -46,7 +46,7 @@ class CompletedProblem:
         impute(self.layout, self.completion, Predictors.none(self.layout), WARM_UP, rng)
         self._write_cells()
 
-    def branch(self, rng: np.random.Generator) -> "CompletedProblem":
+    def branch(self, rng: np.random.Generator) -> CompletedProblem:
         """Return a copy that goes its own way."""
         other = copy.copy(self)
         other.rng, other.completion = rng, copy.deepcopy(self.completion)

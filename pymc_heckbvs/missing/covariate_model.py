@@ -32,7 +32,7 @@ class Completion(NamedTuple):
     probits: Floats  # the coefficients of a factor's k-th probit, in the row of its k-th column
 
     @classmethod
-    def of(cls, cells: Cells) -> "Completion":
+    def of(cls, cells: Cells) -> Completion:
         values, seen = cells.values, cells.layout.seen
         grams = np.array([part.T @ part for part in (values[~seen], values[seen])])
         blank = np.zeros_like(grams), np.zeros_like(grams[0])

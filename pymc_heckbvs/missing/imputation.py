@@ -27,7 +27,7 @@ class Predictors(NamedTuple):
     has_selection: bool
 
     @classmethod
-    def none(cls, layout: Layout) -> "Predictors":
+    def none(cls, layout: Layout) -> Predictors:
         """Leave the outcome out of it."""
         return cls(
             np.zeros((2, layout.codes.shape[1])), np.zeros((len(layout.rows), 2)), 0.0, False

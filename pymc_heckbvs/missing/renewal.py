@@ -23,7 +23,7 @@ class Anchor(NamedTuple):
     log_masses: Floats
 
     @classmethod
-    def of(cls, evidence: IntegratedEvidence, model: Mask) -> "Anchor":
+    def of(cls, evidence: IntegratedEvidence, model: Mask) -> Anchor:
         posterior = evidence.posterior_of_z(model)
         weights = softmax(posterior.log_mass)
         anchor = cls(model, posterior, np.array([weights @ posterior.z]), [], np.zeros(0))

@@ -1,7 +1,5 @@
 """A search result's figures."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A result as one HTML page, for a reader who has no Python."""
 
-from __future__ import annotations
-
 import base64
 import html
 import io

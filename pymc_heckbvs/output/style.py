@@ -51,7 +51,7 @@ def name_rows(ax: Axes, names: Iterable[str]) -> None:
     ax.tick_params(axis="y", length=0)
 
 
-def leading(scores: "pd.Series[float]", most: int) -> pd.Index:
+def leading(scores: pd.Series[float], most: int) -> pd.Index:
     """Return the labels of the highest scores, highest first."""
     require_count("max_terms", most)
     return scores.index[np.argsort(-scores.to_numpy().round(3), kind="stable")[:most]]

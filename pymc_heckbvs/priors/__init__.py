@@ -55,7 +55,7 @@ class Priors:
     rho: CorrelationPrior
     models: ModelPrior
 
-    def weakened(self) -> "Priors":
+    def weakened(self) -> Priors:
         """Return the estimation priors of section 7.2 of Iqbal, Ogundimu and Rubio (2025)."""
         return replace(
             self, coefficients=VaguePrior(), scale=LogNormalScale(), rho=NormalCorrelation()

@@ -46,7 +46,7 @@ def resolve(option: str, field: str, value: object) -> Any:
     return _NAMED[field][str(value)]
 
 
-def replace_one(priors: "Priors", value: object) -> tuple["Priors", Any]:
+def replace_one(priors: Priors, value: object) -> tuple[Priors, Any]:
     """Put the prior that `value` names or is in place of the one of its kind. Return both."""
     if _field_of(value) is None:
         everything = {name: kind for named in _NAMED.values() for name, kind in named.items()}

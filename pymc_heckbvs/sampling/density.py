@@ -28,7 +28,7 @@ class Density(NamedTuple):
     floors: Floats  # rows (log κ, d): κ exp(−d · mean square) is added to the factor, to soften it
 
     @classmethod
-    def of(cls, problem: Problem, model: Mask) -> "Density":
+    def of(cls, problem: Problem, model: Mask) -> Density:
         prior = problem.prior
         columns = prior.columns_of(model)
         precision, term = prior.precision[columns[:, None], columns], prior.term[columns]

@@ -71,7 +71,7 @@ class Draws(NamedTuple):
     points: Floats
     statistics: xr.Dataset
 
-    def take(self, chosen: Indices) -> "Draws":
+    def take(self, chosen: Indices) -> Draws:
         """Keep the draws at these places in each chain."""
         at = np.arange(len(chosen))[:, None], chosen
         statistics = {name: (x.dims, x.to_numpy()[at]) for name, x in self.statistics.items()}

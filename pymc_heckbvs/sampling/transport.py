@@ -32,7 +32,7 @@ class Transport(NamedTuple):
     root: Floats  # lower triangular
 
     @classmethod
-    def through(cls, z: Floats, log_density: Floats, mean: Floats, root: Floats) -> "Transport":
+    def through(cls, z: Floats, log_density: Floats, mean: Floats, root: Floats) -> Transport:
         """Add tails to the nodes, and normalise their density."""
         z, ends = _padded(-_LAST_Z, z, _LAST_Z), np.arange(-1, len(z) + 1).clip(0, len(z) - 1)
         width = np.diff(z)

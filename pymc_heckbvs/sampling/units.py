@@ -19,7 +19,7 @@ class Basis(NamedTuple):
     recipe: Floats  # from those to the standardised columns
 
     @classmethod
-    def of(cls, equation: Equation) -> "Basis":
+    def of(cls, equation: Equation) -> Basis:
         names, terms = np.array(equation.coding.names), equation.terms
         recipe = np.vstack([np.empty((0, len(names))), *(term.recipe for term in terms)])
         used = recipe.any(axis=0) | (np.arange(len(names)) == 0)
@@ -53,7 +53,7 @@ class Parameters(NamedTuple):
     nu: Floats  # infinite for normal errors
 
     @classmethod
-    def of(cls, design: Design, points: Floats) -> "Parameters":
+    def of(cls, design: Design, points: Floats) -> Parameters:
         theta, alpha = standardised(design, points)
         sigma, nu = design.y_scale / points[..., -2], np.full(points.shape[:-1], np.inf)
         if design.family.is_binary:

@@ -26,7 +26,7 @@ class Corrected(NamedTuple):
     chances: Floats
 
     @classmethod
-    def none(cls, count: int) -> "Corrected":
+    def none(cls, count: int) -> Corrected:
         return cls(np.ones(count), np.zeros(count), np.ones(count))
 
 

@@ -23,7 +23,7 @@ class Moves(NamedTuple):
     swaps: int  # random exchanges of a term in the model for one outside it
 
     @classmethod
-    def plain(cls, terms: Indices, n_terms: int) -> "Moves":
+    def plain(cls, terms: Indices, n_terms: int) -> Moves:
         return cls(terms, np.zeros((0, n_terms), dtype=bool), 0)
 
     @property
@@ -39,12 +39,12 @@ class Draws(NamedTuple):
     conditionals: Floats  # each term's probability given the others, as the scan passed it
 
     @classmethod
-    def blank(cls, model: Mask, sweeps: int) -> "Draws":
+    def blank(cls, model: Mask, sweeps: int) -> Draws:
         models = np.tile(model, (sweeps, 1))
         return cls(models, np.empty(sweeps), models.astype(np.float32))
 
     @classmethod
-    def joined(cls, parts: Iterable["Draws"], join: Callable[[Any], Any]) -> "Draws":
+    def joined(cls, parts: Iterable[Draws], join: Callable[[Any], Any]) -> Draws:
         return cls(*map(join, zip(*parts, strict=True)))
 
 

@@ -34,7 +34,7 @@ class Visits(NamedTuple):
     of_draw: Indices
 
     @classmethod
-    def of(cls, draws: Draws) -> "Visits":
+    def of(cls, draws: Draws) -> Visits:
         models, scores = draws.models.reshape(draws.scores.size, -1), draws.scores.ravel()
         first, inverse = distinct(models)
         counts = np.bincount(inverse)

@@ -23,7 +23,7 @@ class ModelSpace(NamedTuple):
     @classmethod
     def of(
         cls, terms: Sequence[Term], forced: Mask, prior: ModelPrior, max_terms: int | None
-    ) -> "ModelSpace":
+    ) -> ModelSpace:
         position = {term.key: j for j, term in enumerate(terms)}
         pairs = [
             (j, position[term.equation, margin])

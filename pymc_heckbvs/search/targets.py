@@ -26,12 +26,12 @@ class Approximation(NamedTuple):
     cache: Indices  # rows (score's bits, those bits ^ the model's code)
 
     @classmethod
-    def of(cls, space: ModelSpace, surrogate: Surrogate, slots: int = 2**10) -> "Approximation":
+    def of(cls, space: ModelSpace, surrogate: Surrogate, slots: int = 2**10) -> Approximation:
         term_codes = np.random.default_rng(0).integers(2**63, size=len(space.forced))
         cache = np.zeros((slots, 2), dtype=np.int64)
         return cls(space, surrogate, new_workspace(surrogate.prior), term_codes, cache)
 
-    def for_another_thread(self) -> "Approximation":
+    def for_another_thread(self) -> Approximation:
         return self._replace(work=new_workspace(self.surrogate.prior))
 
 

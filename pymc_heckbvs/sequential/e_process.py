@@ -29,7 +29,7 @@ class EProcess(NamedTuple):
     y_mean: float
 
     @classmethod
-    def of(cls, first: Design) -> "EProcess":
+    def of(cls, first: Design) -> EProcess:
         coding, own = first.outcome.coding, np.eye(len(first.outcome.coding.names))
         slices = {formulas.name_of(term): span for term, span in coding.spec.term_slices.items()}
         # Standardising loses a column that is constant so far, but may not stay so.

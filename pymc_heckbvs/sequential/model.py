@@ -1,7 +1,5 @@
 """The sequential analysis that users build, and its tables."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import math

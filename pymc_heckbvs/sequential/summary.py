@@ -1,7 +1,5 @@
 """A sequential analysis in words and one table."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from pymc_heckbvs.display import Summary, Table

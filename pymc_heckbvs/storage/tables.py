@@ -24,7 +24,7 @@ def decode(stored: xr.Dataset) -> pd.DataFrame:
     return pd.concat(columns, axis=1).set_axis(index)
 
 
-def _encode(column: "pd.Series[Any]") -> tuple[str, Any, dict[str, str]]:
+def _encode(column: pd.Series[Any]) -> tuple[str, Any, dict[str, str]]:
     about: dict[str, Any] = {"name": _plain(column.name)}
     if types.is_numeric_dtype(column) and not (types.is_bool_dtype(column) and column.hasnans):
         values = column.to_numpy(float, na_value=np.nan) if column.hasnans else np.asarray(column)
@@ -39,7 +39,7 @@ def _encode(column: "pd.Series[Any]") -> tuple[str, Any, dict[str, str]]:
     return "row", values, {"about": json.dumps(about)}
 
 
-def _decode(stored: xr.DataArray) -> "pd.Series[Any]":
+def _decode(stored: xr.DataArray) -> pd.Series[Any]:
     about, values = json.loads(stored.attrs["about"]), stored.to_numpy()
     if "levels" not in about:
         return pd.Series(values, name=about["name"])

@@ -61,7 +61,7 @@ def opened(path: PathLike | None) -> Iterator[Checkpoint]:
         require_writable(path)
     place = ":memory:" if path is None else Path(path).expanduser().resolve()
     try:
-        with contextlib.closing(sqlite3.connect(place, 60, isolation_level=None)) as database:
+        with contextlib.closing(sqlite3.connect(place, timeout=60, autocommit=True)) as database:
             owner, pages = (
                 database.execute(f"PRAGMA {name}").fetchone()[0]
                 for name in ("application_id", "page_count")
