@@ -190,3 +190,25 @@ def test_what_needs_a_selection_equation_is_refused_by_name():
         "mom, epsilon=0.05",
         "mixture",
     ]
+
+
+@pytest.mark.parametrize("levels", [3, 16, 40])
+def test_a_factor_alone_under_the_mom_prior(levels):
+    """The factor ‖θ‖²/(kg) has a mean in closed form, given τ."""
+    rng = np.random.default_rng(levels)
+    level = np.arange(400) % levels
+    y = rng.standard_normal(levels)[level] / 4 + rng.standard_normal(400)
+    table = pd.DataFrame({"y": y, "x": rng.standard_normal(400), "g": level.astype(str)})
+    model = hb.LinearBVS("y ~ x + C(g)", table, prior="mom")
+    assert model.search().converged
+
+    k, g, centred = levels - 1, model.priors.coefficients.dispersion("outcome"), y - y.mean()
+    explained = (pd.Series(centred).groupby(level).transform("mean") ** 2).sum()
+    precision, total = 399 + 1 / g, centred @ centred
+    left = total - explained * 399 / precision
+    mean_square = (k / precision + 399 * explained / precision**2 * 399 / left) / k
+    exact = (
+        -k / 2 * np.log(g * precision) - 399 / 2 * np.log(left / total) + np.log(mean_square / g)
+    )
+    gain = model.submodel(["C(g)"]).log_marginal() - model.submodel([]).log_marginal()
+    assert gain == pytest.approx(exact, abs=1e-4)  # the rule over τ cuts its tails off

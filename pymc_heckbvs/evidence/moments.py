@@ -55,6 +55,12 @@ def _variance_of_mean_square(mean: Any, covariance: Any, term: tuple[int, int]) 
     return total / (term[1] - term[0]) ** 2
 
 
+@allocating
+def room_for_factors(size: int) -> Floats:
+    """`absorb_factor` needs a row for each column of the term, and one more."""
+    return np.empty((size + 1, size))
+
+
 @kernel
 def absorb_factor(
     mean: Any,
@@ -224,7 +230,7 @@ def entanglement(fit: Fit | Factored, mean: Floats) -> float:
 @allocating
 def absorb_factors(fit: Fit | Factored, terms: Indices, mean: Floats, reorder: bool) -> None:
     """Give `mean` and the fit's covariance the moments they have with these terms' factors."""
-    work = np.empty((len(mean), len(mean)))
+    work = room_for_factors(len(mean))
     for k in range(len(terms)):
         if reorder:
             _put_strongest_first(terms[k:], mean, fit.covariance)
@@ -248,7 +254,7 @@ def log_mean_of_factors(fit: Fit | Factored, mean: Floats, careful: bool) -> flo
     poorly; if `careful`, what that costs its neighbours' factors is put back.
     """
     terms, mean, covariance = fit.factors.copy(), mean.copy(), fit.covariance.copy()
-    total, work = 0.0, np.empty((len(mean), len(mean)))
+    total, work = 0.0, room_for_factors(len(mean))
     before, after, careful = new_windows(), new_windows(), careful and fit.factor.kind == MOM
     for k in range(len(terms)):
         _put_strongest_first(terms[k:], mean, covariance)

@@ -9,7 +9,7 @@ from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.errors import ScoringError
 from pymc_heckbvs.evidence.gaussian import cholesky, invert, multiply, take_block
-from pymc_heckbvs.evidence.moments import absorb_factor
+from pymc_heckbvs.evidence.moments import absorb_factor, room_for_factors
 from pymc_heckbvs.sampling.density import Density
 from pymc_heckbvs.sampling.transport import Transport
 
@@ -57,7 +57,7 @@ def _gaussians(
 ) -> None:
     """Factors are absorbed in one order at every z. The best order would jump from node to node."""
     size = len(own)
-    linear, work = np.empty(size), np.empty((size + 1, size))
+    linear, work = np.empty(size), room_for_factors(size)
     for k in range(len(log_mass)):
         covariance = root[k]
         take_block(expansions.curvature[k], own, size, covariance)
