@@ -37,7 +37,8 @@ from pymc_heckbvs.compiled.jit import entry_point
 jacobian = with_derivatives("families.normal.jacobian", variables=1)
 @entry_point
 def slope(tau): return jacobian(tau, 6.0)[1][0]
-if "die" in sys.argv:  # with the index written, and the code not yet in its place
+TAU = 2 if "whole" in sys.argv else 2.0  # two signatures
+if "die" in sys.argv:  # with the code not yet in its place
     def replace(draft, name, replace=os.replace):
         os.kill(os.getpid(), signal.SIGKILL) if ".nbc" in str(name) else replace(draft, name)
     os.replace = replace
@@ -52,7 +53,7 @@ def start(tmp_path):
     shutil.copytree(ROOT / "pymc_heckbvs", tmp_path / "pymc_heckbvs", ignore=ignored)
     (tmp_path / "probe.py").write_text(PROBE)
     return lambda *arguments, **variables: subprocess.Popen(
-        [sys.executable, "-c", "import probe; print(probe.slope(2.0))", *arguments],
+        [sys.executable, "-c", "import probe; print(probe.slope(probe.TAU))", *arguments],
         cwd=tmp_path,
         env={"PATH": os.environ["PATH"], "HOME": str(tmp_path)} | variables,
         stdout=subprocess.PIPE,
@@ -89,6 +90,21 @@ def test_a_kill_or_a_truncated_cache_costs_one_more_compilation(start, tmp_path)
     for path in (tmp_path / "__pycache__").glob("*.nb[ci]"):
         path.write_bytes(path.read_bytes()[:20])
     assert [outcome(start()), outcome(start())] == [COMPILED, CACHED]
+
+
+def test_a_kill_after_damage_never_leaves_another_signatures_code(start, tmp_path):
+    assert outcome(start()) == COMPILED
+    for path in (tmp_path / "__pycache__").glob("*.nbi"):  # Numba's own index, were there one
+        path.write_bytes(b"")
+    start("whole", "die").communicate()
+    assert [outcome(start("whole")), outcome(start("whole"))] == [COMPILED, CACHED]
+    first, second = (tmp_path / "__pycache__").glob("*.nbc")
+    second.write_bytes(first.read_bytes())
+    assert sorted([outcome(start()), outcome(start("whole"))]) == [CACHED, COMPILED]
+
+
+def test_code_without_bounds_checks_is_not_used_when_they_are_asked_for(start):
+    assert [outcome(start()), outcome(start(NUMBA_BOUNDSCHECK="1"))] == [COMPILED, COMPILED]
 
 
 def test_a_read_only_install_and_home_still_get_a_cache(start, tmp_path):

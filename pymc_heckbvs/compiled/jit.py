@@ -1,24 +1,17 @@
-"""The decorators for compiled functions, and their disk cache.
+"""The decorators for compiled functions.
 
-Every use of a Numba option or class that is not public is in this file.
+They use Numba options and classes that are not public, so pyproject.toml bounds its version.
 """
 
 import contextlib
-import functools
-import hashlib
-import pickle
-import sys
 from collections.abc import Callable
-from importlib import metadata
-from pathlib import Path
 from typing import Any, cast
 
 import numba
-from numba.core.caching import CompileResultCacheImpl, FunctionCache, UserWideCacheLocator
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 
-from pymc_heckbvs.host import spare_folder
+from pymc_heckbvs.compiled.cache import PackageCache
 
 
 class _ForLinkingOnly(JITCodeLibrary):
@@ -91,7 +84,7 @@ def entry_point[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     dispatcher: Any = _compile(function, nogil=True, **_OPTIONS)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
-        dispatcher._cache = _PackageCache(function)
+        dispatcher._cache = PackageCache(function)
     return cast(F, dispatcher)
 
 
@@ -99,54 +92,3 @@ def implements(stub: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
     """Register a function of argument types that returns the `inlined` code for `stub`."""
     options = {"_nrt": False, "forceinline": True, **_INTERNAL}
     return cast(Any, numba.extending.overload(stub, jit_options=options, strict=False))
-
-
-@functools.cache
-def fingerprint() -> str:
-    """Identify the source of all compiled code."""
-    digest = hashlib.sha256(metadata.version("pytensor").encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()[:16]
-
-
-@functools.cache
-def _announce_compilation() -> None:
-    print(
-        "pymc_heckbvs: compiling the likelihood and the search for this machine. "
-        "This takes about a minute; later runs reuse the code.",
-        file=sys.stderr,
-        flush=True,
-    )
-
-
-class _SpareLocator(UserWideCacheLocator):
-    def get_cache_path(self) -> str:
-        return str(spare_folder() / "kernels")
-
-
-class _FingerprintedFiles(CompileResultCacheImpl):
-    _locator_classes = (*CompileResultCacheImpl._locator_classes, _SpareLocator)
-
-    # Numba watches one source file; the code also depends on its callees and on the graphs.
-    def get_filename_base(self, fullname: str, abiflags: str) -> str:
-        return str(super().get_filename_base(f"{fullname}-{fingerprint()}", abiflags))
-
-
-class _PackageCache(FunctionCache):
-    _impl_class = _FingerprintedFiles
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        try:
-            compiled = super().load_overload(sig, target_context)
-        except EOFError, OSError, pickle.UnpicklingError:  # as a power cut leaves it
-            compiled = None
-            with contextlib.suppress(OSError):
-                self.flush()
-        if compiled is None:
-            _announce_compilation()
-        return compiled
-
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with contextlib.suppress(OSError):  # a full disk only means compiling again next time
-            super().save_overload(sig, data)

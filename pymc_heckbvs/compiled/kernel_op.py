@@ -9,7 +9,7 @@ from pytensor.link.numba.dispatch.scalar import register_scalar_funcify
 from pytensor.scalar import ScalarOp
 from pytensor.scalar.math import Erf
 
-from pymc_heckbvs.compiled.jit import fingerprint
+from pymc_heckbvs.compiled.cache import fingerprint
 
 
 class KernelOp(ScalarOp):
