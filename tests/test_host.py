@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib.pyplot as plt
@@ -12,6 +13,7 @@ import pytest
 from conftest import REGIONS, build, xs
 
 from pymc_heckbvs import host
+from pymc_heckbvs.search.workers import Workers
 
 SEARCH = """
 import pymc_heckbvs as hb
@@ -98,6 +100,13 @@ def test_a_notebook_shows_the_result_and_its_figure(tmp_path):
         for output in summary + report
         if output["output_type"] == "stream" and "Warning" in output["text"]
     ]
+
+
+def test_a_quota_of_cores_is_respected(monkeypatch):
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # which loky reads beside a container's limit
+    with Workers(None, progressbar=False) as workers:
+        threads = workers.map(lambda _: threading.get_ident(), range(50))
+    assert set(threads) == {threading.get_ident()}
 
 
 @pytest.mark.skipif(os.name != "posix", reason="permissions")

@@ -11,6 +11,7 @@ import threading
 import time
 from functools import partial
 
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,10 +21,12 @@ from hypothesis import strategies as st
 
 import pymc_heckbvs as hb
 from pymc_heckbvs.command.main import main
+from pymc_heckbvs.search import cluster as watching
 from pymc_heckbvs.studies.metrics import with_errors
 
 SMALL = {"small": {"n": 200, "p": 6}}
 LASSO = ["adaptive-lasso"]
+LOCAL = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
 def fixed_choice(data, seed):
@@ -151,6 +154,29 @@ def test_a_checkpoint_of_another_study_is_refused(tmp_path):
     assert (tmp_path / "notes.csv").read_text() == "a,b\n" * 500
 
 
+CHANGES = [
+    "def method(data, seed): return search(data, max_terms={})",
+    "def method(data, seed): return (lambda: search(data, max_terms={}))()",
+    "def method(data, seed): return search(data, max_terms=seed in {{0, {}}})",
+    "def method(data, seed): return search(data, max_terms=MOST)\nMOST = {}",
+    "def method(data, seed): return helper(data)\ndef helper(d): return search(d, max_terms={})",
+    "def method(data, seed, most=np.where(np.arange(5000) == 99, {}, 0)): return search(data)",
+    "class Own:\n def __call__(self, d, seed): return search(d)\nmethod = Own()\nmethod.k = {}",
+]
+
+
+@pytest.mark.parametrize("source", CHANGES)
+def test_a_function_that_has_changed_is_refused(source, tmp_path):
+    def run(number, prefix=""):
+        scope = {"np": np, "search": lambda data, **options: fixed_choice(data, 0)}
+        exec(prefix + source.format(number), scope)
+        return hb.study(SMALL, {"m": scope["method"]}, 1, checkpoint=tmp_path / "kept", cores=1)
+
+    assert run(1).terms.equals(run(1, prefix="# on other lines\n").terms)
+    with pytest.raises(hb.InputError, match="The method 'm' is not the one"):
+        run(8)
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -170,8 +196,7 @@ def test_bad_studies_are_refused(arguments, cause):
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as connected:
+    with LocalCluster(n_workers=2, **LOCAL) as cluster, Client(cluster) as connected:
         yield connected
 
 
@@ -190,6 +215,32 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_study(client, tmp_path):
     assert at_death[0] < 40
     pd.testing.assert_frame_equal(remote.terms, run(cores=1).terms)
     wait_for(lambda: len(client.nthreads()) == 2)
+
+
+def die(data, seed):
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_cluster_whose_only_worker_keeps_dying_is_an_error(monkeypatch):
+    monkeypatch.setattr(watching, "_MOST_WIPEOUTS", 1)
+    with (
+        LocalCluster(n_workers=1, **LOCAL) as cluster,
+        Client(cluster, set_as_default=False) as alone,
+        pytest.raises(hb.InputError, match="workers keep dying"),
+    ):
+        hb.study(SMALL, {"m": die}, 200, cluster=alone)
+
+
+def test_a_cluster_with_no_worker_left_is_an_error(data):
+    with (
+        LocalCluster(n_workers=0, **LOCAL) as cluster,
+        Client(cluster, set_as_default=False) as empty,
+        dask.config.set({"distributed.comm.timeouts.connect": "2s"}),
+    ):
+        with pytest.raises(hb.InputError, match="no worker for 2s"):
+            hb.study(SMALL, LASSO, 2, cluster=empty)
+        with pytest.raises(hb.InputError, match="no worker for 2s"):
+            hb.HeckmanBVS("y ~ .", "s ~ .", data).search(cluster=empty)
 
 
 def tasks_run(client):

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
+import loky
 import numpy as np
 import nutpie
 import xarray as xr
@@ -27,7 +28,7 @@ from pymc_heckbvs.sampling.expansions import Expansions
 from pymc_heckbvs.sampling.guide import guide
 from pymc_heckbvs.sampling.resampling import systematic
 from pymc_heckbvs.sampling.transport import evaluate
-from pymc_heckbvs.search.workers import available_cores, fill_in_parts
+from pymc_heckbvs.search.workers import fill_in_parts
 
 MAX_RHAT, LEAST_ESS_PER_CHAIN = 1.01, 100
 LONGEST_CHAIN = 16_000
@@ -180,7 +181,7 @@ class Sampler:
             draws=length,
             tune=options.tune,
             chains=options.chains,
-            cores=(options.cores or available_cores()) if worth_threads else 1,
+            cores=(options.cores or loky.cpu_count()) if worth_threads else 1,
             seed=seed,
             target_accept=options.target_accept,
             maxdepth=7,

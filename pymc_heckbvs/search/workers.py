@@ -1,21 +1,17 @@
 """Threads or a cluster for the compiled code, and the progress bar that watches them."""
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Self
 
+import loky
 import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from pymc_heckbvs.arrays import Cluster, Floats
-from pymc_heckbvs.search.cluster import receive, send
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from pymc_heckbvs.search.cluster import Watch, send
 
 
 class Workers:
@@ -23,7 +19,7 @@ class Workers:
 
     def __init__(self, cores: int | None, progressbar: bool, cluster: Cluster = None) -> None:
         self.cluster = cluster
-        self._cores = cores or available_cores()
+        self._cores = cores or loky.cpu_count()
         self._pool = ThreadPoolExecutor(self._cores)
         self.closed = False
         console = Console(stderr=True)
@@ -79,7 +75,8 @@ class Workers:
             return self.map(task, items, description)
         executor = self.cluster.get_executor(pure=False)
         try:
-            return self.map(receive, [send(executor, partial(task, x)) for x in items], description)
+            futures = [send(executor, partial(task, item)) for item in items]
+            return self.map(lambda future: Watch(self.cluster).result(future), futures, description)
         finally:
             executor.shutdown(wait=False)
 

@@ -1,10 +1,7 @@
 """Finished replicates in an SQLite file, which a kill at any moment leaves whole."""
 
 import contextlib
-import functools
-import inspect
 import json
-import re
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
@@ -72,19 +69,3 @@ def opened(path: PathLike | None) -> Iterator[Checkpoint]:
             yield Checkpoint(database, path)
     except sqlite3.Error as error:
         raise InputError(f"Cannot use {path} as a study's checkpoint: {error}.") from None
-
-
-def definition(function: object) -> str:
-    """Describe a callable well enough to notice that it has been changed."""
-    if isinstance(function, functools.partial):
-        text = f"{definition(function.func)} {function.args} {sorted(function.keywords.items())}"
-    elif inspect.isfunction(function):
-        code, cells = function.__code__, function.__closure__ or ()
-        given = function.__defaults__, function.__kwdefaults__, [c.cell_contents for c in cells]
-        constants = [
-            x for x in code.co_consts if not isinstance(x, frozenset) and not inspect.iscode(x)
-        ]
-        text = f"{code.co_names} {constants} {given}"
-    else:
-        text = repr(function)
-    return re.sub(r" at 0x\w+", "", text)

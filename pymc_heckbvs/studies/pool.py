@@ -1,14 +1,14 @@
 """Run tasks in processes or on a cluster, and yield each as it finishes."""
 
 import collections
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
 from functools import partial
 
 from loky import ProcessPoolExecutor
 
 from pymc_heckbvs.arrays import Cluster
-from pymc_heckbvs.search.cluster import receive, send
+from pymc_heckbvs.search.cluster import Watch, receive, send
 
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 _IDLE_SECONDS = 20  # after which a process ends, as it should once its parent has been killed
@@ -43,7 +43,7 @@ def _on_cluster[Item, Result](
 
     executor = cluster.get_executor(pure=False)
     try:
-        for item, future in _feed(executor, task_for, waiting, room):
+        for item, future in _feed(executor, task_for, waiting, room, Watch(cluster).first_finished):
             yield item, None if isinstance(future.exception(), KilledWorker) else receive(future)
     finally:
         executor.shutdown(wait=False)
@@ -70,11 +70,16 @@ def _in_processes[Item, Result](
             pool.shutdown(kill_workers=True)
 
 
+def _first_finished(futures: Collection[Future[bytes]]) -> set[Future[bytes]]:
+    return wait(futures, return_when=FIRST_COMPLETED).done
+
+
 def _feed[Item](
     executor: Executor,
     task_for: Callable[[Item], Callable[[], object]],
     waiting: collections.deque[Item],
     room: Callable[[], int],
+    first_finished: Callable[[Collection[Future[bytes]]], set[Future[bytes]]] = _first_finished,
 ) -> Iterator[tuple[Item, Future[bytes]]]:
     """Yield finished futures until the queue is empty or the executor is broken."""
     running: dict[Future[bytes], Item] = {}
@@ -86,5 +91,5 @@ def _feed[Item](
                 waiting.popleft()
         except BrokenExecutor:
             is_broken = True
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
+        for future in first_finished(running):
             yield running.pop(future), future

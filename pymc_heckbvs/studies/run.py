@@ -7,16 +7,18 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
+import loky
 import pandas as pd
 
 from pymc_heckbvs.arrays import Cluster, Seed
 from pymc_heckbvs.errors import InputError, SearchWarning, require_choice, require_count
 from pymc_heckbvs.search.cluster import require_cluster
-from pymc_heckbvs.search.workers import Workers, available_cores
+from pymc_heckbvs.search.workers import Workers
 from pymc_heckbvs.seeds import whole_seed
 from pymc_heckbvs.simulation import simulate
 from pymc_heckbvs.storage.atomic import PathLike
-from pymc_heckbvs.studies.checkpoint import Checkpoint, definition, opened
+from pymc_heckbvs.studies.checkpoint import Checkpoint, opened
+from pymc_heckbvs.studies.definitions import definition
 from pymc_heckbvs.studies.findings import Study
 from pymc_heckbvs.studies.methods import NAMED, Selector
 from pymc_heckbvs.studies.pool import as_finished
@@ -65,7 +67,7 @@ def study(
     """
     simulators, selectors = _simulators(designs), _selectors(methods)
     require_count("replicates", replicates)
-    require_count("cores", cores := available_cores() if cores is None else cores)
+    require_count("cores", cores := loky.cpu_count() if cores is None else cores)
     require_cluster(cluster)
     if len(simulators) * len(selectors) * replicates > MOST_RUNS:
         raise InputError(f"Designs times methods times replicates can be at most {MOST_RUNS:,}.")
