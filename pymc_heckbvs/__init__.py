@@ -17,7 +17,13 @@ if TYPE_CHECKING:
         HeckmanT,
         g_prior,
     )
-    from pymc_heckbvs.errors import InputError, SamplingWarning, ScoringError, SearchWarning
+    from pymc_heckbvs.errors import (
+        EstimateWarning,
+        InputError,
+        SamplingWarning,
+        ScoringError,
+        SearchWarning,
+    )
     from pymc_heckbvs.linear.model import LinearBVS
     from pymc_heckbvs.model import HeckmanBVS
     from pymc_heckbvs.output.tables import to_latex, to_markdown
@@ -49,6 +55,7 @@ __all__ = [
     "BetaBinomial",
     "BetaCorrelation",
     "EMOMPrior",
+    "EstimateWarning",
     "GPrior",
     "GammaScale",
     "GroupedMOM",
@@ -85,6 +92,7 @@ __all__ = [
 
 # Names are imported on first use, which keeps `heckbvs --help` instant.
 _MODULES = {
+    "EstimateWarning": "errors",
     "GroupedMOM": "distributions",
     "Heckman": "distributions",
     "HeckmanBVS": "model",

@@ -12,11 +12,12 @@ import numpy as np
 from pymc_heckbvs import priors
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import Design
+from pymc_heckbvs.design.estimability import describe_gaps
 from pymc_heckbvs.design.names import find_terms
 from pymc_heckbvs.design.separation import describe_outcome_separation, describe_separation
 from pymc_heckbvs.display import labelled
-from pymc_heckbvs.errors import InputError, SearchWarning, require_count
-from pymc_heckbvs.estimates.sample import Sample
+from pymc_heckbvs.errors import InputError, SearchWarning, require_choice, require_count
+from pymc_heckbvs.estimates.sample import ESTIMATION_PRIORS, Sample
 from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior
 from pymc_heckbvs.evidence.collinearity import describe_collinearity
 from pymc_heckbvs.families import NORMAL
@@ -76,6 +77,12 @@ class VariableSelection(ABC):
     def _with_priors(self, chosen: priors.Priors) -> Self:
         return self._of(self._design, chosen, self._space.forced, self._space.max_size)
 
+    def _priors_for_estimates(self, name: str) -> priors.Priors:
+        require_choice("prior", name, ESTIMATION_PRIORS)
+        if name == "search":
+            return self._priors
+        return self._priors.weakened(name == "paper" or self._design.reading.is_legacy)
+
     @property
     def terms(self) -> tuple[tuple[str, str], ...]:
         """The candidates, as pairs (equation, term)."""
@@ -96,10 +103,11 @@ class VariableSelection(ABC):
 
     @functools.cached_property
     def notes(self) -> tuple[str, ...]:
-        """Sentences on blanks, collinearity, separation and a dominant outlier."""
+        """Sentences on blanks, collinearity, empty cells, separation and a dominant outlier."""
         return (
             *describe_blanks(self._design),
             *describe_collinearity(self._column_prior, self.terms, self._design.has_selection),
+            *describe_gaps(self._design.equations.values()),
             *self._separating.values(),
             *describe_outcome_separation(self._design),
             *describe_outlier(self._design),

@@ -25,6 +25,10 @@ class SearchWarning(UserWarning):
     """A search or a score ended short of its accuracy, or some models could not be scored."""
 
 
+class EstimateWarning(UserWarning):
+    """The data cannot estimate some rows of a table, which are left blank."""
+
+
 class SamplingWarning(UserWarning):
     """NUTS did not converge."""
 
@@ -34,6 +38,22 @@ def nearest(name: str, known: Iterable[object]) -> str:
     by_lower_case = {str(other).lower(): other for other in known}
     matches = difflib.get_close_matches(str(name).lower(), by_lower_case, n=1)
     return f" Did you mean {by_lower_case[matches[0]]!r}?" if matches else ""
+
+
+def no_such_column(name: str, columns: Iterable[str]) -> InputError:
+    columns = list(columns)
+    advice = nearest(name, columns) or f" They have {listed(columns, 8)}."
+    if name.startswith("i.") and name[2:] in columns:
+        advice = f" For a factor, write C({name[2:]})."
+    return InputError(f"The data have no column {name!r}.{advice}")
+
+
+def shortened(text: str) -> str:
+    return text[:60] + "..." * (len(text) > 60)
+
+
+def first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]
 
 
 def listed(items: Sequence[object], most: int = 12) -> str:

@@ -65,6 +65,8 @@ class HeckmanBVS(VariableSelection):
         row without an outcome.
     auxiliary
         Columns that tell about the blanks but are not candidates.
+    real
+        Values that look like codes for a blank, such as -999, but are real. Others are refused.
     prior
         On the coefficients: "mom", "emom", "imom", "tmom" or "g", or an object such as a
         `MOMPrior` or a `GPrior`.
@@ -95,6 +97,7 @@ class HeckmanBVS(VariableSelection):
         *,
         missing: str = "integrate",
         auxiliary: str | Iterable[str] = (),
+        real: float | Iterable[float] = (),
         prior: str | priors.CoefficientPrior = "mom",
         family: str = "normal",
         model_prior: str | priors.ModelPrior | Mapping[Any, float] = "beta-binomial",
@@ -111,7 +114,7 @@ class HeckmanBVS(VariableSelection):
             models=resolve("model_prior", "models", model_prior),
         )
         design = build_design(
-            outcome, selection or "", data, missing, auxiliary, family=FAMILIES[family]
+            outcome, selection or "", data, missing, auxiliary, family=FAMILIES[family], real=real
         )
         self._adopt(design, chosen, find_terms(force, [t.key for t in design.terms]), max_terms)
 

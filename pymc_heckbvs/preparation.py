@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from formulaic.parser.types import Factor
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import Design, Equation, Term, formulas
@@ -145,22 +144,25 @@ def _coding(design: Design) -> pd.DataFrame:
 
 
 def _term_row(design: Design, equation: Equation, term: Term) -> tuple[str, str, str, int, str]:
-    factors = equation.coding.factors_of(term.name)
+    factors = equation.coding.parts_of(term.name)
     known = design.table[list(term.variables)].notna().all(axis=1).to_numpy()
     known = known if len(known) == len(equation.coding.fitted) else known[design.selected]
     kind, detail = (
         _describe_factor(equation.coding, factors[0], known)
-        if len(factors) == 1
-        else ("interaction", f"what it adds to {listed(term.margins) or 'the intercept'}")
+        if len(factors) == 1 and not term.margins
+        else (
+            "interaction" if factors[1:] else "power",
+            f"what it adds to {listed(term.margins) or 'the intercept'}",
+        )
     )
     detail += f"; {(~known).sum():,} blank" * (not known.all())
     return *term.key, kind, int(term.values.any(axis=1).sum()), detail
 
 
-def _describe_factor(coding: Coding, factor: Factor, known: Mask) -> tuple[str, str]:
+def _describe_factor(coding: Coding, factor: formulas.Expression, known: Mask) -> tuple[str, str]:
     if (levels := coding.levels(factor)) is not None:
         labels = [level_text(level) for level in levels]
-        without_own = [x for x in labels if f"{factor.expr}[T.{x}]" not in coding.names]
+        without_own = [x for x in labels if f"{factor.name}[T.{x}]" not in coding.names]
         reference = f"; reference {without_own[0]!r}" if len(without_own) == 1 else ""
         return "factor", f"levels {listed(labels, 6)}{reference}"
     if (values := coding.fitted_values(factor)) is None:

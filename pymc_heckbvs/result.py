@@ -278,7 +278,9 @@ class SearchResult(Estimable, Summarised):
     def _under(self, prior: str) -> VariableSelection:
         model = self._model
         structure.require_enough_rows(model._design, *self._weighted_models())
-        return model._with_priors(model.priors.weakened()) if prior == "weak" else model
+        return (
+            model if prior == "search" else model._with_priors(model._priors_for_estimates(prior))
+        )
 
     @functools.cached_property
     def _weighted(self) -> tuple[Mask, Floats]:

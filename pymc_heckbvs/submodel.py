@@ -19,7 +19,6 @@ from pymc_heckbvs.errors import (
     ScoringError,
     SearchWarning,
     listed,
-    require_choice,
     require_count,
 )
 from pymc_heckbvs.estimates import bias
@@ -108,9 +107,10 @@ class Submodel(Estimable):
             they are thinned from longer chains; if that fails too, a `SamplingWarning`
             says so.
         prior
-            "weak" for section 7.2 of Iqbal, Ogundimu and Rubio (2025): N(0, 1) on log τ
-            and atanh ρ, and N(0, 10²) on the standardised coefficients. "search" for the
-            priors of the search, of which the MOM prior shrinks large effects hard.
+            "weak" for N(0, 1) on log τ and atanh ρ, and a g-prior with g = 100 on the
+            coefficients. "paper" for section 7.2 of Iqbal, Ogundimu and Rubio (2025), which
+            instead has N(0, 10²) on each standardised coefficient. "search" for the priors of
+            the search, of which the MOM prior shrinks large effects hard.
         tune, chains, target_accept
             As in `pymc.sample`.
         cores
@@ -160,14 +160,14 @@ class Submodel(Estimable):
         """
         from pymc_heckbvs.classical.mle import maximum_likelihood
 
-        design, _, problem = self._set_up("weak", "mle")
+        design, _, problem = self._set_up("paper", "mle")
         return maximum_likelihood(design, problem, robust, cluster, maximum, level)
 
     def two_step(self, *, level: float = 0.95) -> ClassicalFit:
         """Fit a probit, then least squares with its inverse Mills ratio (Heckman 1979)."""
         from pymc_heckbvs.classical.least_squares import two_step
 
-        design, _, problem = self._set_up("weak", "two_step")
+        design, _, problem = self._set_up("paper", "two_step")
         design.family.require_normal("two_step()")
         return two_step(design, problem, level)
 
@@ -206,9 +206,8 @@ class Submodel(Estimable):
         return self.model
 
     def _under(self, prior: str) -> VariableSelection:
-        require_choice("prior", prior, ("weak", "search"))
         design = self.model._design.only(self._mask)
-        priors = self.model.priors if prior == "search" else self.model.priors.weakened()
+        priors = self.model._priors_for_estimates(prior)
         alone = self.model._of(
             design, replace(priors, models=UniformModels()), self._all_terms, None
         )

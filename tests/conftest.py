@@ -100,3 +100,16 @@ def close_figures():
 @pytest.fixture
 def data():
     return hb.simulate(n=300, p=6, random_seed=1)
+
+
+def trap(seed, n=500, rho=0.5):
+    """Covariates and a selection rule, with the outcome's error as `e`."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.standard_normal((n, 4)), columns=["x1", "x2", "x3", "z"])
+    u, v = rng.standard_normal((2, n))
+    selected = 0.5 + 0.5 * table["x1"] + 0.8 * table["z"] + u > 0
+    return rng, table.assign(s=selected.astype(int), e=rho * u + np.sqrt(1 - rho**2) * v)
+
+
+def with_outcome(table, mean):
+    return table.assign(y=(mean + table["e"]).where(table["s"] == 1)).drop(columns="e")

@@ -73,6 +73,10 @@ EQUIVALENT = {
         lambda d: pl.from_pandas(d).cast({"region": pl.Categorical, "s": pl.Boolean}),
         "s",
     ),
+    "Polars Int128": (
+        lambda d: pl.from_pandas(d).cast({"s": pl.Int128}).with_columns(id=pl.lit(2**100)),
+        "s",
+    ),
     "Arrow table": (pa.table, "s"),
     "mapping": (lambda d: d.to_dict("list"), "s"),
 }
@@ -162,7 +166,7 @@ FAULTS = [
         r"exactly 0 in \d+ of 300 rows.*indicator.*I\(y != 0\)",
     ),
     ("np.log(y) ~ x1 | ~ x2", few_blanks_and(0), "exactly 0 in"),
-    ("y ~ x1 | ~ x2", few_blanks_and(-9), r"exactly -9 in.*I\(y.notna\(\)\)"),
+    ("y ~ x1 | ~ x2", few_blanks_and(-9), r"exactly -9 in.*real=\[-9\]"),
     ("y ~ x1 | ~ x2", with_cell("y", 9999.0), "exactly 9999 in 1 of"),
     ("y ~ x1 | ~ x2", lambda d: d.assign(y=d["x3"]), "Every row is selected.*indicator"),
     (USUAL, lambda d: d.assign(s=1, y=d["x3"]), "Every row is selected, going by 's'"),

@@ -130,7 +130,7 @@ def test_forty_per_cent_of_cells_blank():
 
 
 def test_nhanes_from_the_search_to_the_report(tmp_path):
-    data = load("nhanes.csv")[:1500]
+    data = load("nhanes.csv")[:1500].replace({"income": {77: np.nan, 99: np.nan}})
     terms = "age + gender + C(educ) + bmi"
     result = hb.HeckmanBVS(f"sbp ~ {terms}", f"~ {terms} + C(race) + income", data).search(
         tolerance=0.03, random_seed=0

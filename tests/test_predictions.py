@@ -16,7 +16,6 @@ SELECTION = "x1 + np.log(size) + x4 + C(code) + flag + I(age >= 40) + age"
 @pytest.fixture(scope="module")
 def frame():
     data, rng = hb.simulate(n=900, p=6, rho=0.6, random_seed=1), np.random.default_rng(1)
-    data.loc[data["s"].idxmax(), "x5"] = -5.0  # so that the spline covers the unselected rows
     return data.assign(
         y=data["y"] / 4,
         group=rng.choice(list("abc"), 900),
@@ -36,12 +35,9 @@ def linear_predictors(fit, frame, new):
     """Code the rows with formulaic itself. Return the draws of mu, the index, sigma and rho."""
     posterior = fit.draws()["posterior"].to_dataset().stack(sample=("chain", "draw"))
     parts = []
-    for formula, rows, name in (
-        (OUTCOME, frame["s"] == 1, "beta"),
-        (SELECTION, slice(None), "alpha"),
-    ):
+    for formula, name in ((OUTCOME, "beta"), (SELECTION, "alpha")):
         coefficients = posterior[name].to_pandas()
-        columns = model_matrix(formula, frame[rows]).model_spec.get_model_matrix(new)
+        columns = model_matrix(formula, frame).model_spec.get_model_matrix(new)
         parts.append(columns[coefficients.index].to_numpy(float) @ coefficients.to_numpy())
     return *parts, posterior["sigma"].to_numpy(), posterior["rho"].to_numpy()
 
@@ -89,11 +85,18 @@ def test_a_row_is_predicted_alike_alone_and_among_others(frame, submodel, monkey
 
 
 @pytest.mark.parametrize("term", ["I(x1 - x1.mean())", "I(x1 / np.std(x1))", "I(x1 > x1.median())"])
-def test_a_transform_that_would_be_refitted_is_refused(frame, term):
+def test_new_rows_get_the_summaries_of_the_fitted_ones(frame, term):
+    fit = build(frame, [term], xs(5)).full_model
+    pd.testing.assert_frame_equal(fit.predict(frame.head()), fit.predict().head())
+
+
+@pytest.mark.parametrize("term", ["I(x1.rank())", "I(x1.groupby(group).transform('mean'))"])
+def test_a_term_that_needs_other_rows_is_known_on_the_fitted_ones_only(frame, term):
     fit = build(frame, [term], xs(5)).full_model
     with pytest.raises(hb.InputError, match="depends on other rows"):
         fit.predict(frame.head())
     assert len(fit.predict(frame.head(), "probability")) == 5
+    assert len(fit.predict()) == len(frame)
 
 
 @pytest.mark.parametrize(

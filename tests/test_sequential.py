@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import REGIONS
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 import pymc_heckbvs as hb
@@ -221,3 +223,30 @@ def test_the_commands_give_the_librarys_results(tmp_path, monkeypatch, capsys):
         "--alpha cannot change" in run("sequential late.csv --resume state.nc --alpha 0.2", 2).err
     )
     assert "not a sequential" in run("sequential late.csv --resume r.nc", 2).err
+
+
+def test_rows_that_were_added_before_are_refused(tmp_path):
+    table = hb.simulate(n=200, p=5, random_seed=1).dropna().drop(columns="s")
+    hb.SequentialBVS("y ~ .").update(table[:40]).update(table[40:60]).save(tmp_path / "state.nc")
+    analysis = hb.load(tmp_path / "state.nc")
+    for rows, count in (
+        (table[40:60], 20),
+        (table[:40], 40),
+        (table[:90], 60),
+        (table[50:90], 10),
+        (table[:90].sample(frac=1, random_state=0), 60),
+        (table[10:30].sort_values("y"), 20),
+    ):
+        for add in (analysis.update, analysis.replay):
+            with pytest.raises(hb.InputError, match=f"{count} of these .* would count twice"):
+                add(rows)
+
+
+@given(st.integers(0, 10_000), st.integers(2, 9), st.integers(1, 30), st.booleans())
+def test_rows_that_are_alike_by_chance_are_accepted(seed, values, batch, is_sorted):
+    table = pd.DataFrame(np.random.default_rng(seed).integers(values, size=(200, 3)))
+    table = table.sort_values([0, 1, 2]) if is_sorted else table
+    analysis = hb.SequentialBVS("`0` ~ .", start=1000)
+    for start in range(0, 200, batch):
+        analysis = analysis.update(table[start : start + batch])
+    assert analysis.n_rows == 200

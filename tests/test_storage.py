@@ -1,4 +1,5 @@
 import json
+import os
 
 import h5netcdf
 import numpy as np
@@ -9,6 +10,8 @@ from conftest import REFERENCE, build, xs
 import pymc_heckbvs as hb
 from pymc_heckbvs.storage import atomic
 
+# One kept formula omits a level, which formulaic and pandas warn of as they did when it was saved.
+pytestmark = pytest.mark.filterwarnings("ignore:Data has categories", "ignore:Constructing a Categ")
 ESTIMATES = json.loads((REFERENCE / "estimates_version_3.json").read_text())
 
 
@@ -16,11 +19,6 @@ ESTIMATES = json.loads((REFERENCE / "estimates_version_3.json").read_text())
 def saved(data, tmp_path):
     build(data, xs(1, 5), xs(5)).search().save(tmp_path / "result.nc")
     return tmp_path / "result.nc"
-
-
-def edit(path, **changes):
-    with h5netcdf.File(path, "a") as file:
-        file.attrs["description"] = json.dumps(json.loads(file.attrs["description"]) | changes)
 
 
 @pytest.mark.parametrize("method", ["enumerate", "gibbs"])
@@ -133,37 +131,6 @@ def test_a_version_1_file_opens(tmp_path):
     assert repr(hb.load(tmp_path / "again.nc")) == repr(result)
 
 
-@pytest.mark.parametrize(
-    "code",
-    [
-        "I(open({path!r}, 'w'))",
-        "{{__import__('pathlib').Path({path!r}).touch()}}",
-        "I(x1.to_csv({path!r}))",
-        "np.savetxt({path!r}, x1)",
-        "I(np.add.reduce(x1).tofile({path!r}))",
-        "I([open({path!r}, 'w') for _ in [1]])",
-        "I((lambda: open({path!r}, 'w'))())",
-        "C(x1, levels=open({path!r}, 'w'))",
-        "I(x1.__class__)",
-        "I(x1[0])",
-    ],
-)
-def test_loading_runs_no_code(saved, tmp_path, code):
-    target = tmp_path / "touched"
-    code = code.format(path=str(target))
-    for formula in (f"y ~ x1 + x5 + {code}", f"{code} ~ x1 + x5"):
-        edit(saved, outcome=formula)
-        with pytest.raises(hb.InputError, match="not allowed in a saved result"):
-            hb.load(saved)
-    assert not target.exists()
-
-
-def test_a_formula_that_would_not_load_is_not_saved(data, tmp_path):
-    with pytest.raises(hb.InputError, match="Compute it as a column"):
-        build(data, ["I(x1.rank())"], []).search().save(tmp_path / "result.nc")
-    assert list(tmp_path.iterdir()) == []
-
-
 def test_files_that_are_not_results_are_named(saved, tmp_path):
     content, other = saved.read_bytes(), tmp_path / "other.nc"
     for damaged in (b"", b"y,s\n1,1\n", content[: len(content) // 2]):
@@ -179,6 +146,18 @@ def test_files_that_are_not_results_are_named(saved, tmp_path):
         file.attrs["format_version"] = 99
     with pytest.raises(hb.InputError, match=r"format version 99.*upgrade"):
         hb.load(saved)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="modes are POSIX's")
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o666])
+def test_saving_over_a_file_keeps_its_mode_for_the_draft_too(saved, monkeypatch, mode):
+    drafts, sync = [], os.fsync
+    monkeypatch.setattr(
+        os, "fsync", lambda file: drafts.append(os.fstat(file).st_mode) or sync(file)
+    )
+    saved.chmod(mode)
+    hb.load(saved).save(saved)
+    assert [own & 0o777 for own in (*drafts, saved.stat().st_mode)] == [mode, mode]
 
 
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):

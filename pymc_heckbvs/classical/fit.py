@@ -10,9 +10,10 @@ from scipy import special
 
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design import Design
+from pymc_heckbvs.design.estimability import describe_gaps
 from pymc_heckbvs.display import Summarised, Summary, Table, to_precision
 from pymc_heckbvs.errors import require_between
-from pymc_heckbvs.estimates.coefficients import parameter_index
+from pymc_heckbvs.estimates.coefficients import is_estimable, parameter_index
 from pymc_heckbvs.families import NORMAL
 
 
@@ -114,7 +115,8 @@ class ClassicalFit(Summarised):
             self._naive_name,
             f"{self._naive_name}_se",
         ]
-        return pd.DataFrame(np.column_stack(columns), parameter_index(self._design), names)
+        cells = np.where(is_estimable(self._design)[:, None], np.column_stack(columns), np.nan)
+        return pd.DataFrame(cells, parameter_index(self._design), names)
 
     def summary(self) -> Summary:
         """Return the fit as text that also displays as HTML in a notebook."""
@@ -140,7 +142,7 @@ class ClassicalFit(Summarised):
             tables.append(
                 Table("Local maxima", ("maximum", "log-likelihood", "rho", "sigma"), rows, ">>>>")
             )
-        return Summary(self.warnings, facts, tables, ())
+        return Summary(self.warnings, facts, tables, describe_gaps(design.equations.values()))
 
     def _estimates_table(self) -> Table:
         rows = [

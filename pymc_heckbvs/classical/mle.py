@@ -12,9 +12,8 @@ from pymc_heckbvs.classical.fit import ClassicalFit, RhoTest
 from pymc_heckbvs.classical.least_squares import naive_least_squares, summed_products
 from pymc_heckbvs.classical.likelihood import Likelihood, Peak
 from pymc_heckbvs.design import Design
-from pymc_heckbvs.design.formulas import no_such_column
 from pymc_heckbvs.design.table import require_complete
-from pymc_heckbvs.errors import InputError, SearchWarning, require_count
+from pymc_heckbvs.errors import InputError, SearchWarning, no_such_column, require_count
 from pymc_heckbvs.evidence import Problem
 from pymc_heckbvs.evidence.problem import padded_positions
 from pymc_heckbvs.sampling.density import Density, row_log_likelihoods

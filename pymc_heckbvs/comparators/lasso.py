@@ -106,7 +106,7 @@ def adaptive_lasso(model: HeckmanBVS, count: int) -> LassoResult:
     if count > _MOST_PENALTIES:
         raise InputError(f"penalties can be at most {_MOST_PENALTIES:,}.")
     model._design.family.require_normal("adaptive_lasso()")
-    design, _, problem = model.full_model._set_up("weak", "adaptive_lasso")
+    design, _, problem = model.full_model._set_up("paper", "adaptive_lasso")
     likelihood, space = Likelihood(design, problem), model._space
     approximation, origin = approximate(likelihood, space)
     penalties, solutions = approximation.path(count)

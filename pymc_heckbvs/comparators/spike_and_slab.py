@@ -34,7 +34,7 @@ _RIDGE = np.linspace(-5, 5, 401)
 
 def spike_and_slab(model: HeckmanBVS, unit: float, settings: Settings) -> SpikeAndSlabResult:
     model._design.family.require_normal("spike_and_slab()")
-    design, _, problem = model.full_model._set_up("weak", "spike_and_slab")
+    design, _, problem = model.full_model._set_up("paper", "spike_and_slab")
     require_between("outcome_unit", unit)
     if not 1 / _WIDEST_SCALE <= design.y_scale / unit <= _WIDEST_SCALE:
         raise InputError(

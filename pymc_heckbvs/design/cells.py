@@ -61,7 +61,7 @@ def require_simple_terms(equations: Sequence[Equation], incomplete: Sequence[str
     for column in incomplete:
         terms = {t.name: (t, e) for e in equations for t in e.terms if column in t.variables}
         for name, (term, equation) in terms.items():
-            factor, *others = equation.coding.factors_of(name)
+            factor, *others = equation.coding.parts_of(name)
             is_simple = not others and equation.coding.fitted_values(factor) is not None
             if len(terms) > 1 or len(term.variables) > 1 or not is_simple:
                 raise InputError(
@@ -119,7 +119,7 @@ def _block(table: pd.DataFrame, seen: Mask, equation: Equation, term: Term) -> _
     blank = table[list(term.variables)].isna().any(axis=1).to_numpy() & rows
     if not blank.any():
         return _Block(term, values, blank, None, seen_only)
-    (factor,) = equation.coding.factors_of(term.name)
+    (factor,) = equation.coding.parts_of(term.name)
     codes, distinct = pd.factorize(equation.coding.fitted_values(factor))
     if equation.coding.levels(factor) is None and len(distinct) > 2:
         return _Block(term, values, blank, None, seen_only)

@@ -11,8 +11,9 @@ from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design.blanks import Blanks
 from pymc_heckbvs.design.cells import Cells
 from pymc_heckbvs.design.equation import Equation, Term
-from pymc_heckbvs.design.table import Data, as_table, tidied
-from pymc_heckbvs.families import NORMAL, Family
+from pymc_heckbvs.design.formulas import Reading
+from pymc_heckbvs.design.table import Data, as_table, as_written, tidied
+from pymc_heckbvs.families import Family
 
 
 @dataclass(frozen=True)
@@ -28,14 +29,15 @@ class Design:
     selected: Mask
     y: Floats
     response: str
-    source: pd.DataFrame  # the user's table, dropped rows included
+    source: pd.DataFrame  # the user's table, with dropped rows and the columns made beforehand
     variables: tuple[str, ...]  # its columns that the formulas use
     kept: Mask  # its rows that are used
     blanks: tuple[Blanks, ...]  # why the others are not
     missing: str
     auxiliary: tuple[str, ...]
     cells: Cells | None  # if blanks are integrated out; the terms then hold stand-ins for them
-    family: Family = NORMAL
+    family: Family
+    reading: Reading
 
     @property
     def has_selection(self) -> bool:
@@ -82,7 +84,10 @@ class Design:
         return len(self.y)
 
     def rows_to_predict(self, new: Data | None) -> pd.DataFrame:
-        return self.table if new is None else tidied(as_table(new), self.variables)
+        if new is None:
+            return self.table
+        widened = [name for name in self.variables if self.source[name].dtype == float]
+        return tidied(as_written(as_table(new), widened), self.variables)
 
     def only(self, model: Mask) -> Design:
         """Keep just this model's terms."""

@@ -1,20 +1,22 @@
 """The right side of one formula, as standardised columns grouped into terms."""
 
-import itertools
-from collections.abc import Sequence
+import ast
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from formulaic import SimpleFormula
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
-from pymc_heckbvs.design import formulas
 from pymc_heckbvs.design.blanks import with_stand_ins
-from pymc_heckbvs.design.coding import Coding
-from pymc_heckbvs.design.orthonormal import Columns, orthonormal
-from pymc_heckbvs.design.table import describe_cells, describe_rows, plain_columns
+from pymc_heckbvs.design.coding import Coding, model_matrix
+from pymc_heckbvs.design.formulas import Calculator, Expression, Formula, Reading
+from pymc_heckbvs.design.formulas.beforehand import Made
+from pymc_heckbvs.design.formulas.margins import margins_of
+from pymc_heckbvs.design.orthonormal import Columns, orthonormal, relations
+from pymc_heckbvs.design.table import describe_cells, describe_rows, level_text, plain_columns
 from pymc_heckbvs.errors import InputError
 
 
@@ -25,6 +27,9 @@ class Term:
     `values` has one row for each column: centred, uncorrelated and with standard
     deviation one. A term that adds nothing has a single column of zeros. `recipe` makes
     the values from the formula's own columns.
+
+    A term may have fewer columns than the formula gives it, as when a cell is empty. Each of
+    its `relations` is then a recipe that gives zero on every fitted row.
     """
 
     equation: str
@@ -33,6 +38,7 @@ class Term:
     variables: tuple[str, ...]  # the table's columns that it uses
     values: Floats
     recipe: Floats
+    relations: Floats
 
     @property
     def key(self) -> tuple[str, str]:
@@ -50,6 +56,16 @@ class Equation:
         return np.array([np.ones(len(self.coding.fitted)), *columns_in(self.terms)])
 
 
+class Covariates(NamedTuple):
+    """The right side of a formula, as it was read."""
+
+    equation: str
+    text: str  # the whole formula
+    formula: Formula
+    made: Mapping[str, Made]
+    reading: Reading
+
+
 def columns_in(terms: Sequence[Term]) -> list[Floats]:
     return [column for term in terms for column in term.values]
 
@@ -58,45 +74,69 @@ def term_of_column(terms: Sequence[Term]) -> Indices:
     return np.array([j for j, term in enumerate(terms) for _ in term.values], dtype=np.int64)
 
 
-def build_equation(
-    equation: str, text: str, formula: SimpleFormula, table: pd.DataFrame, rows: Mask
-) -> Equation:
-    """Code and standardise the formula's terms on `rows` alone."""
-    if not any(term.degree == 0 for term in formula):
+def build_equation(side: Covariates, table: pd.DataFrame, rows: Mask) -> Equation:
+    """Compute the terms as on the whole table, then code and standardise them on `rows`."""
+    formula, is_legacy = side.formula, side.reading.is_legacy
+    if not formula.has_intercept:
         raise InputError(
-            f"The {equation} equation always has an intercept. Remove the 0 or -1 from its formula."
+            f"The {side.equation} equation always has an intercept. Remove the 0 or -1 from its "
+            "formula."
         )
-    names = formulas.used_columns(formula, table.columns)
-    given = plain_columns(table, names, rows)
-    part = with_stand_ins(given)
-    matrix = formulas.evaluate(formula, part, table.columns)
-    raw, slices = np.asarray(matrix), matrix.model_spec.term_slices
+    given = plain_columns(table, table.columns.intersection(formula.columns), rows)
+    fitted, calculator = with_stand_ins(given), Calculator(side.reading)
+    values = {}
+    for symbol, expression in formula.expressions.items():
+        calculator.learn(expression, fitted if is_legacy else table)
+        values[symbol] = calculator.by_row(expression, fitted)
+        if not (is_legacy or expression.is_column):
+            _require_levels(expression, values[symbol], calculator, fitted, rows)
+    products, margins = (
+        {t.name: t for t in formula.terms},
+        margins_of(formula.terms, calculator, fitted),
+    )
+    intercept = next(term for term in formula.symbolic if term.degree == 0)
+    in_order = [intercept, *(products[name].symbolic for name in margins)]
+    matrix = model_matrix(SimpleFormula(in_order, _ordering="none"), values, len(fitted))
+    coding = Coding(side.equation, formula, calculator, side.made, matrix.model_spec, fitted)
 
-    built: dict[frozenset[Any], Term] = {}
-    for term in formula:  # formulaic puts margins before their interactions
-        if term.degree == 0:
-            continue
-        name, variables = formulas.name_of(term), tuple(formulas.used_columns([term], names))
-        values = np.array(raw[:, slices[term]].T, dtype=float, order="C")
-        if not np.isfinite(values).all():
-            faulty = ~np.isfinite(values).all(axis=0)
-            faulty &= given[list(variables)].notna().all(axis=1).to_numpy()
-            cells = describe_cells(part[list(variables)], faulty)
+    raw, terms = np.asarray(matrix), dict[str, Term]()
+    for name, needed in margins.items():
+        span, variables = coding.span_of(name), given.columns.intersection(products[name].columns)
+        own = np.array(raw[:, span].T, dtype=float, order="C")
+        if not np.isfinite(own).all():
+            faulty = ~np.isfinite(own).all(axis=0) & given[variables].notna().all(axis=1).to_numpy()
             raise InputError(
-                f"The {equation} term {name!r} is infinite or undefined in "
-                f"{describe_rows(faulty, rows)}, where {cells}."
+                f"The {side.equation} term {name!r} is infinite or undefined in "
+                f"{describe_rows(faulty, rows)}, where {describe_cells(fitted[variables], faulty)}."
             )
-        subsets = (
-            frozenset(s)
-            for k in range(1, term.degree)
-            for s in itertools.combinations(term.factors, k)
-        )
-        margins = [built[subset] for subset in subsets if subset in built]
-        own = np.eye(len(values), raw.shape[1], slices[term].start)
-        columns = orthonormal(
-            Columns(values, own), [Columns(margin.values, margin.recipe) for margin in margins]
-        )
-        built[frozenset(term.factors)] = Term(
-            equation, name, tuple(margin.name for margin in margins), variables, *columns
-        )
-    return Equation(text.strip(), tuple(built.values()), Coding(equation, matrix.model_spec, part))
+        columns = Columns(own, np.eye(len(own), raw.shape[1], span.start))
+        lower = [Columns(terms[margin].values, terms[margin].recipe) for margin in needed]
+        basis = orthonormal(columns, lower)
+        is_short = len(basis.values) < len(own) and basis.values.any() and not is_legacy
+        zeros = relations(columns, [*lower, basis], raw) if is_short else basis.recipe[:0]
+        terms[name] = Term(side.equation, name, tuple(needed), tuple(variables), *basis, zeros)
+    return Equation(side.text.strip(), tuple(terms.values()), coding)
+
+
+def _require_levels(
+    expression: Expression, values: Any, calculator: Calculator, fitted: pd.DataFrame, rows: Mask
+) -> None:
+    """formulaic would give the reference level to a row that has none, or one not listed."""
+    if not is_factor(values):
+        return
+    cells = pd.Series(np.asarray(values))
+    faulty, cause = cells.isna().to_numpy(), "gives no level"
+    for keyword in expression.tree.keywords if isinstance(expression.tree, ast.Call) else ():
+        if keyword.arg == "levels" and expression.calls(["C", "factor"]) and not faulty.any():
+            listed = calculator.value(expression.part(keyword.value), fitted)
+            faulty = ~cells.isin(np.ravel(np.array(listed, dtype=object))).to_numpy()
+            cause = f"does not list the level {level_text(cells[faulty.argmax()])!r}, which is"
+    if faulty.any():
+        raise InputError(f"{expression.name} {cause} in {describe_rows(faulty, rows)}.")
+
+
+def is_factor(values: Any) -> bool:
+    about = getattr(values, "__formulaic_metadata__", None)
+    if about is not None:
+        return bool(about.kind.value == "categorical")
+    return isinstance(getattr(values, "dtype", None), pd.CategoricalDtype)

@@ -45,6 +45,12 @@ def listed_names(names: TermNames) -> list[TermName]:
     return [names] if isinstance(names, str) else list(names)
 
 
+def is_same_list(these: Sequence[TermKey], those: Sequence[TermKey]) -> bool:
+    return [(e, _spelling(name)) for e, name in these] == [
+        (e, _spelling(name)) for e, name in those
+    ]
+
+
 def _spelling(name: str) -> list[str]:
-    """Ignore what formulaic rewrites: spaces, kinds of quote and the order in an interaction."""
-    return sorted(name.translate({ord(" "): None, ord("`"): None, ord('"'): "'"}).split(":"))
+    """Ignore what parsing rewrites: spaces, quotes, R's ^ and the order in an interaction."""
+    return sorted(name.translate(str.maketrans({" ": "", "`": "", '"': "'", "^": "**"})).split(":"))

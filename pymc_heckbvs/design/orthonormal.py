@@ -8,7 +8,7 @@ import numpy as np
 from pymc_heckbvs.arrays import Floats
 
 _ROUNDING = 1e-13  # a column's spread, relative to its size, below which it is constant
-_SPANNED = 1e-7  # what is left of a column of spread one, below which it adds nothing
+_SPANNED = 1e-7  # a direction's length beside the longest, below which it adds nothing
 
 
 class Columns(NamedTuple):
@@ -27,17 +27,16 @@ def orthonormal(columns: Columns, margins: Sequence[Columns]) -> Columns:
     It depends neither on a factor's reference level nor on any column's units or
     origin, up to a rotation that the priors ignore.
     """
-    values, recipe = _standardised(columns)
+    (values, recipe), noise = _standardised(columns)
     rows = values.shape[1]
     if margins and len(values):
-        basis = Columns(*map(np.vstack, zip(*margins, strict=True)))
-        slopes = np.linalg.lstsq(basis.values.T, values.T, rcond=_SPANNED)[0].T
-        values, recipe = values - slopes @ basis.values, recipe - slopes @ basis.recipe
-        adds_something = values.std(axis=1) > _SPANNED
+        # Twice, since the fourth power of a year adds only a hundred-millionth of itself.
+        values, recipe = _residuals(_residuals(Columns(values, recipe), margins), margins)
+        adds_something = values.std(axis=1) > noise
         values, recipe = values[adds_something], recipe[adds_something]
     if len(values) > 1 or (margins and len(values)):
         mixtures, lengths, directions = np.linalg.svd(values, full_matrices=False)
-        kept = lengths > _SPANNED * np.sqrt(rows)
+        kept = lengths > max(_SPANNED * lengths[0], noise.min() * np.sqrt(rows))
         values = directions[kept] * np.sqrt(rows - 1)
         recipe = (mixtures[:, kept] / lengths[kept]).T @ recipe * np.sqrt(rows - 1)
     if len(values) == 0:
@@ -45,13 +44,41 @@ def orthonormal(columns: Columns, margins: Sequence[Columns]) -> Columns:
     return Columns(values, recipe)
 
 
-def _standardised(columns: Columns) -> Columns:
-    """Centre and scale each column, and drop those that are constant."""
-    size = np.abs(columns.values).max(axis=1, keepdims=True, initial=np.finfo(float).tiny)
-    centred, recipe = columns.values / size, columns.recipe / size
-    centre = centred.mean(axis=1)
-    centred -= centre[:, None]
+def relations(columns: Columns, bases: Sequence[Columns], raw: Floats) -> Floats:
+    """Return the recipes that give zero on every row of `raw`, the formula's own columns.
+
+    `bases` span `columns`, so each column less its fit on them is one, unless it cancels wholly.
+    """
+    recipes = _residuals(_centred(columns), bases).recipe
+    size = np.abs(raw).max(axis=0).astype(float)
+    recipes[np.abs(recipes) * np.where(size > 0, size, 1.0) < _SPANNED] = 0.0
+    return recipes[recipes.any(axis=1)]
+
+
+def _centred(columns: Columns) -> Columns:
+    """Divide each column by its largest value, and take its mean away."""
+    size = np.abs(columns.values).max(axis=1, keepdims=True, initial=0.0)
+    size[size == 0] = 1.0
+    values, recipe = columns.values / size, columns.recipe / size
+    centre = values.mean(axis=1)
+    values -= centre[:, None]
     recipe[:, 0] -= centre
-    spread = np.sqrt(np.einsum("ij,ij->i", centred, centred) / max(centred.shape[1] - 1, 1))
+    return Columns(values, recipe)
+
+
+def _residuals(columns: Columns, others: Sequence[Columns]) -> Columns:
+    basis = Columns(*map(np.vstack, zip(*others, strict=True)))
+    slopes = np.linalg.lstsq(basis.values.T, columns.values.T, rcond=_SPANNED)[0].T
+    left = Columns(columns.values - slopes @ basis.values, columns.recipe - slopes @ basis.recipe)
+    centre = left.values.mean(axis=1)  # of rounding errors, which scaling may magnify
+    left.recipe[:, 0] -= centre
+    return Columns(left.values - centre[:, None], left.recipe)
+
+
+def _standardised(columns: Columns) -> tuple[Columns, Floats]:
+    """Return the columns that vary with a spread of one, and how much of that may be rounding."""
+    values, recipe = _centred(columns)
+    spread = np.sqrt(np.einsum("ij,ij->i", values, values) / max(values.shape[1] - 1, 1))
     varies = spread > _ROUNDING
-    return Columns(centred[varies] / spread[varies, None], recipe[varies] / spread[varies, None])
+    scaled = Columns(values[varies] / spread[varies, None], recipe[varies] / spread[varies, None])
+    return scaled, _ROUNDING / spread[varies]

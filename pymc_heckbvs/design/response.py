@@ -1,15 +1,12 @@
 """The left sides of the two formulas: who is selected, and their outcomes."""
 
-import re
-
 import numpy as np
 import pandas as pd
-from formulaic import SimpleFormula
 from pandas.api import types
 
 from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.design import formulas
 from pymc_heckbvs.design.blanks import Blanks, find_blanks
+from pymc_heckbvs.design.formulas import Calculator, Formula, Reading, quoted
 from pymc_heckbvs.design.table import (
     Column,
     describe_cells,
@@ -23,30 +20,24 @@ from pymc_heckbvs.errors import InputError, listed
 _MEANS_YES = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
     ["0", "0.0", "false", "f", "no", "n"], False
 )
-_READS_BLANKS = re.compile(r"\.(?:fillna|isna|isnan|isnull|notna|notnull)\(")
 
 
 class Response:
     """One column, or one expression of columns, on the left of a formula."""
 
-    def __init__(self, side: str, columns: pd.Index) -> None:
-        terms = [term for term in formulas.parse(side, columns) if term.degree]
-        if len(terms) != 1 or terms[0].degree != 1:
-            raise InputError(
-                f"The left of a formula must be one column or expression, not {side!r}. Put a "
-                "calculation inside I(), and a name with spaces inside backticks."
-            )
-        self.formula, self._known = SimpleFormula(terms), columns
-        self.name = terms[0].factors[0].expr
-        self.columns = formulas.used_columns(self.formula, columns)
+    def __init__(self, formula: Formula, reading: Reading) -> None:
+        (self.expression,), self._reading = formula.terms[0].parts, reading
+        self.name, self.columns = self.expression.name, list(self.expression.columns)
 
     def evaluate(self, part: pd.DataFrame) -> Column:
-        if self.name in part.columns:
-            return part[self.name]
-        values = np.asarray(formulas.evaluate(self.formula, part, self._known))
-        if values.shape[1] != 1:
+        if self.expression.is_column:
+            return part[self.columns[0]]
+        if not self._reading.is_legacy:
+            part = plain_columns(part, self.columns, np.ones(len(part), dtype=bool))
+        values = Calculator(self._reading).by_row(self.expression, part.reset_index(drop=True))
+        if np.ndim(values) != 1:
             raise InputError(f"{self.name} must give one number for each row.")
-        return pd.Series(values[:, 0], name=self.name)
+        return pd.Series(np.asarray(values), name=self.name)
 
 
 def read_selection(
@@ -59,8 +50,8 @@ def read_selection(
     if indicator is None:
         return table[outcome.columns].notna().all(axis=1).to_numpy(), []
     part, needed, seen = table[indicator.columns], indicator.columns, []
-    if indicator.name not in table:
-        needed = [] if _READS_BLANKS.search(indicator.name) else needed
+    if not indicator.expression.is_column:
+        needed = [] if indicator.expression.reads_blanks else needed
         seen = [name for name in needed if name in outcome.columns]
         needed = [name for name in needed if name not in seen]
     try:
@@ -82,7 +73,7 @@ def _decoded(
     labels = [str(level).strip().lower() for level in levels]
     if set(labels) <= _MEANS_YES.keys():
         return np.array([_MEANS_YES[label] for label in labels], dtype=bool)[codes]
-    name = formulas.quoted(str(indicator.name))
+    name = quoted(str(indicator.name))
     shown = [repr(level) if isinstance(level, str) else level_text(level) for level in levels]
     ways = [f"I({name} == {level})" for level in shown[:2]]
     if len(levels) > 2 and types.is_numeric_dtype(indicator):
@@ -110,7 +101,7 @@ def require_both_groups(
     if indicator is None:
         _blame_text(table[outcome.columns])
         advice = " Put an indicator left of ~ in the selection formula."
-    elif indicator.name not in table and len(indicator.columns) == 1:
+    elif not indicator.expression.is_column and len(indicator.columns) == 1:
         values = table[indicator.columns[0]].dropna().unique().tolist()
         advice = f" {indicator.columns[0]!r} takes the values {listed(values, 4)}."
     if selected[kept].any():
@@ -126,7 +117,7 @@ def observed_outcomes(table: pd.DataFrame, outcome: Response, selected: Mask) ->
     # Markers such as "." on unselected rows make the whole column text.
     part = plain_columns(table, outcome.columns, selected).apply(as_numbers)
     text = [name for name in part if part[name].dtype == "category" and part[name].nunique() > 2]
-    if text and not re.search("['\"]", outcome.name):
+    if text and outcome.expression.is_arithmetic:
         raise not_numbers(table[text[0]].where(selected))
     values = outcome.evaluate(part)
     if types.is_numeric_dtype(values) and not np.isfinite(values).all():

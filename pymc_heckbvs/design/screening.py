@@ -9,35 +9,44 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 import pandas as pd
-from formulaic import SimpleFormula
-from formulaic.parser.types import Factor
 from pandas.api import types
 
 from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.design import formulas
 from pymc_heckbvs.design.equation import Equation, columns_in, term_of_column
-from pymc_heckbvs.design.table import Column, level_text
+from pymc_heckbvs.design.formulas import Formula, quoted, vocabulary
+from pymc_heckbvs.design.formulas.expression import name_at, operands
+from pymc_heckbvs.design.table import Column
 from pymc_heckbvs.design.text import looks_numeric, not_numbers
 from pymc_heckbvs.errors import InputError, listed
 
 MAX_LEVELS = 1000
 _IDENTIFIER = re.compile(r"(?i:(?:^|[\W_])id$|^rownames$|^seqn$|^unnamed: \d+$)|[a-z]I[dD]$")
-_SENTINEL = re.compile(r"-?9{2,}|-[1-9]")
 _EXACT = 1e-6  # residual spread, relative to the outcome's; single precision rounds to about this
 
 
-def screen_covariates(table: pd.DataFrame, side: str, formula: SimpleFormula, rows: Mask) -> None:
+def screen_covariates(table: pd.DataFrame, formula: Formula, rows: Mask) -> None:
     """Check the columns of one side of a formula, of which the equation reads `rows`."""
-    spelled_out = formulas.names_in(side)
-    for factor in dict.fromkeys(factor for term in formula for factor in term.factors):
-        if factor.eval_method is Factor.EvalMethod.LOOKUP:
-            _screen_column(table[factor.expr], rows, is_named=factor.expr in spelled_out)
-        elif match := re.fullmatch(r"C\((?:`(.+?)`|(\w+))(?:,.*)?\)", factor.expr):
-            if (name := match[1] or match[2]) in table:
+    for expression in formula.expressions.values():
+        columns = [table[name] for name in expression.columns]
+        if expression.is_column:
+            _screen_column(columns[0], rows, is_named=expression.name in formula.spelled_out)
+        elif expression.is_arithmetic:
+            for column in columns:
+                _require_no_numbers_as_text(column, rows)
+        else:
+            for column in columns:
+                _require_short_codes(column)
+        if vocabulary.called(expression.tree) in ("C", "factor"):
+            for name in {*map(name_at, operands(expression.tree)[:1])} & {*expression.columns}:
                 _require_repeated_levels(table[name], is_declared=True)
-        elif not re.search(r"\bC\(|['\"]", factor.expr):  # so it is meant as arithmetic
-            for name in formulas.columns_named_by([factor], table.columns):
-                _require_no_numbers_as_text(table[name], rows)
+
+
+def _require_short_codes(column: Column) -> None:
+    if types.is_integer_dtype(column) and column.astype(float).nunique() < column.nunique():
+        raise InputError(
+            f"The codes in {column.name!r} have too many digits to be told apart as numbers. "
+            "Store them as text."
+        )
 
 
 def _screen_column(column: Column, rows: Mask, is_named: bool) -> None:
@@ -45,7 +54,7 @@ def _screen_column(column: Column, rows: Mask, is_named: bool) -> None:
         if not is_named and _is_serial_number(column):
             raise InputError(
                 f"The column {column.name!r} numbers the rows, so it looks like an identifier. "
-                f"Leave it out with '. - {formulas.quoted(str(column.name))}', or name it in the "
+                f"Leave it out with '. - {quoted(str(column.name))}', or name it in the "
                 "formula if it is a covariate."
             )
         return
@@ -64,7 +73,7 @@ def _require_distinct_labels(column: Column, labels: Iterable[object]) -> None:
         if (other := spellings.setdefault(plain, label)) != label:
             raise InputError(
                 f"The column {column.name!r} has both {other!a} and {label!a}. Spell them alike, "
-                f"or write C({formulas.quoted(str(column.name))}) if they are different levels."
+                f"or write C({quoted(str(column.name))}) if they are different levels."
             )
 
 
@@ -73,7 +82,7 @@ def _require_no_numbers_as_text(column: Column, rows: Mask) -> None:
         return
     cells = column[rows].infer_objects()
     if not types.is_numeric_dtype(cells) and looks_numeric(cells):
-        name = formulas.quoted(str(column.name))
+        name = quoted(str(column.name))
         raise not_numbers(column, advice=f" Convert it, or write C({name}) if it is a factor.")
 
 
@@ -84,7 +93,7 @@ def _require_repeated_levels(column: Column, is_declared: bool) -> None:
         raise InputError(
             f"The column {column.name!r} has {levels:,} levels in {count:,} rows, so it looks "
             "like an identifier. Leave it out of the formula, as in "
-            f"'. - {formulas.quoted(str(column.name))}'."
+            f"'. - {quoted(str(column.name))}'."
         )
 
 
@@ -94,33 +103,6 @@ def _is_serial_number(column: Column) -> bool:
         return False
     is_a_run = np.ptp(values) < 1.25 * len(values)  # some rows may have been filtered out
     return bool(is_a_run or _IDENTIFIER.search(str(column.name))) and column.is_unique
-
-
-def require_no_sentinel(outcome: pd.DataFrame) -> None:
-    """Without an indicator, a value that stands for "not seen" would be fitted as an outcome."""
-    if outcome.shape[1] != 1 or not types.is_numeric_dtype(column := outcome.iloc[:, 0]):
-        return
-    if found := _sentinel(column.dropna().to_numpy(dtype=float)):
-        name, code = formulas.quoted(str(column.name)), level_text(found[0])
-        raise InputError(
-            f"The outcome {column.name!r} is exactly {code} in {found[1]:,} of {len(column):,} "
-            "rows, which looks like a code for 'not observed'. Put an indicator left of ~ in "
-            f"the selection formula: a column, or I({name} != {code})."
-            + f" If {code} is a real outcome, use I({name}.notna())."
-            * column.hasnans
-        )
-
-
-def _sentinel(values: Floats) -> tuple[float, int] | None:
-    """Find a spike at zero or at either end, or a code such as -999 apart from the rest."""
-    distinct, counts = np.unique(values, return_counts=True)
-    for k in (*np.flatnonzero(distinct == 0), 0, -1) if len(distinct) > 2 else ():
-        value, others = float(distinct[k]), np.delete(distinct, k)
-        is_spike = counts[k] >= max(5, 3 * np.delete(counts, k).max(), 0.01 * len(values))
-        is_apart = np.abs(others - value).min() > np.ptp(others) or value < 0 < others.min()
-        if is_spike or (is_apart and _SENTINEL.fullmatch(level_text(value))):
-            return value, int(counts[k])
-    return None
 
 
 def require_noise(name: str, y: Floats, equation: Equation, rows: Mask) -> None:

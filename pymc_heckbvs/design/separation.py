@@ -7,13 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from formulaic.parser.types import Factor
 from scipy.special import expit
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design.coding import Coding
 from pymc_heckbvs.design.design import Design
 from pymc_heckbvs.design.equation import Equation, Term, columns_in
+from pymc_heckbvs.design.formulas import Expression
 from pymc_heckbvs.design.table import level_text
 from pymc_heckbvs.errors import listed
 
@@ -27,7 +27,7 @@ def describe_separation(equation: Equation, selected: Mask, table: pd.DataFrame)
     notes, name = {}, equation.coding.equation
     yes, no = ("selected", "unselected") if name == "selection" else ("1", "0")
     for term in equation.terms:
-        factors = equation.coding.factors_of(term.name)
+        factors = equation.coding.parts_of(term.name)
         known = table[list(term.variables)].notna().all(axis=1).to_numpy()
         if not 0 < selected[known].sum() < known.sum():
             continue
@@ -68,7 +68,7 @@ def _threshold(x: Floats, selected: Mask, yes: str, no: str) -> str:
 
 
 def _pure_levels(
-    coding: Coding, factors: Sequence[Factor], selected: Mask, known: Mask, yes: str
+    coding: Coding, factors: Sequence[Expression], selected: Mask, known: Mask, yes: str
 ) -> str:
     cells = [coding.fitted_values(factor)[known] for factor in factors]
     shares = pd.Series(selected[known]).groupby(cells, observed=True).mean()

@@ -44,13 +44,38 @@ def _converted(data: Data) -> pd.DataFrame:
         if isinstance(data, Mapping):
             return pd.DataFrame(data)
         if hasattr(data, "__arrow_c_stream__"):
-            return pa.table(data).to_pandas()
+            return _from_arrow(data)
     except (TypeError, ValueError, pa.ArrowException) as error:
         raise InputError(f"Cannot make a table of this {type(data).__name__}: {error}") from None
     raise InputError(
         f"data must be a pandas or Polars DataFrame or an Arrow table, not {type(data).__name__}."
         + " Call its collect() first." * hasattr(data, "collect")
     )
+
+
+def _from_arrow(data: Any) -> pd.DataFrame:
+    import pyarrow as pa
+
+    def converted(column: Any) -> Column:
+        try:
+            return pa.chunked_array(column).to_pandas()
+        except pa.ArrowException:  # a type that Arrow lacks, such as Int128
+            return pd.Series(column.to_list(), dtype=object)
+
+    if hasattr(data, "get_columns"):  # as a Polars frame has
+        return pd.DataFrame({column.name: converted(column) for column in data.get_columns()})
+    return pa.table(data).to_pandas()
+
+
+def as_written(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """Widen single precision by way of its decimals, so that a stored 25.3 still equals 25.3."""
+    table = table.copy(deep=False)
+    for name in table.columns.intersection(list(names)):
+        if str(table[name].dtype).lower().startswith(("float32", "float[")):
+            single = table[name].to_numpy(np.float32, na_value=np.nan)
+            codes, distinct = pd.factorize(single, use_na_sentinel=False)
+            table[name] = distinct.astype(str).astype(float)[codes]
+    return table
 
 
 def tidied(table: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
@@ -125,6 +150,20 @@ def plain_columns(table: pd.DataFrame, names: Collection[str], rows: Mask) -> pd
     part = table[list(names)] if rows.all() else table.loc[rows, list(names)]
     columns = {name: _plain(column) for name, column in part.items()}
     return pd.DataFrame(columns, index=pd.RangeIndex(int(rows.sum())), copy=False)
+
+
+def whole_columns(table: pd.DataFrame, names: Collection[str], as_numbers: bool) -> pd.DataFrame:
+    """Return plain columns on all rows. Rows that no equation reads may hold text among numbers."""
+    part = table[list(names)]
+    for name in names if as_numbers else ():
+        if part[name].dtype == object and types.infer_dtype(part[name]).startswith("mixed"):
+            part[name] = pd.to_numeric(part[name], errors="coerce")
+    return plain_columns(part, names, np.ones(len(table), dtype=bool))
+
+
+def complete_columns(table: pd.DataFrame, names: Collection[str], as_numbers: bool) -> pd.DataFrame:
+    """Likewise, on the rows where none of them is blank."""
+    return whole_columns(table, names, as_numbers).dropna(ignore_index=True)
 
 
 def _plain(column: Column) -> Any:

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.errors import InputError, ScoringError
-from pymc_heckbvs.estimates.coefficients import parameter_index
+from pymc_heckbvs.estimates.coefficients import parameter_table
 from pymc_heckbvs.estimates.predictions import corrected_means
 from pymc_heckbvs.estimates.rho_shape import NEAR_ONE, describe_rho
-from pymc_heckbvs.estimates.sample import Request, Sample, summarise, summary_table
+from pymc_heckbvs.estimates.sample import Request, Sample, summarise
 from pymc_heckbvs.evidence import Problem
 from pymc_heckbvs.output.tables import in_order
 from pymc_heckbvs.sampling.density import Density
@@ -98,7 +98,7 @@ def rho_curve(
 ) -> pd.DataFrame:
     tables, draws = {}, _draws_at(design, problem, rho, request.draws, request.stream(0))
     for value, parameters in draws.items():
-        table = summary_table(parameters.flat(design).T, parameter_index(design), level)
+        table = parameter_table(design, parameters.flat(design), level)
         tables[value] = table.drop(("errors", "rho"))
     with contextlib.suppress(InputError):
         together = Parameters(*map(np.concatenate, zip(*draws.values(), strict=True)))

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.arrays import Floats, Indices
+from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.design import Design
+from pymc_heckbvs.design.estimability import inestimable_coefficients
 from pymc_heckbvs.estimates.sample import SUMMARIES, Sample, summarise, summary_table
 from pymc_heckbvs.sampling.units import Basis
 
@@ -24,6 +25,19 @@ def parameter_index(design: Design) -> pd.MultiIndex:
     return pd.MultiIndex.from_tuples(labels, names=["equation", "term"])
 
 
+def is_estimable(design: Design) -> Mask:
+    """Mark the parameters that the data can tell apart from the others."""
+    unknown = {name: inestimable_coefficients(one) for name, one in design.equations.items()}
+    return np.array([name not in unknown.get(e, ()) for e, name in parameter_index(design)])
+
+
+def parameter_table(design: Design, draws: Floats, level: float) -> pd.DataFrame:
+    """Summarise draws that are laid out as `Sample.flat`."""
+    table = summary_table(draws.T, parameter_index(design), level)
+    table[~is_estimable(design)] = np.nan
+    return table
+
+
 def owners(design: Design) -> Indices:
     """Return the term that each parameter belongs to; -1 if it is in every model."""
     position = {term.key: j for j, term in enumerate(design.terms)}
@@ -36,7 +50,7 @@ def owners(design: Design) -> Indices:
 
 
 def averaged(sample: Sample, pip: Floats, level: float) -> pd.DataFrame:
-    table = summary_table(sample.flat.T, parameter_index(sample.design), level)
+    table = parameter_table(sample.design, sample.flat, level)
     return table.assign(pip=np.append(pip, 1.0)[owners(sample.design)])
 
 
@@ -60,4 +74,5 @@ def given_inclusion(
         if own is not None:
             draws = own.flat[np.ix_(own.models[:, term], owner == term)]
             table.loc[owner == term, SUMMARIES] = summarise(np.array(draws.T, order="C"), level)
+    table.loc[~is_estimable(sample.design), SUMMARIES] = np.nan
     return table

@@ -1,5 +1,6 @@
 """Average marginal effects of the table's variables, through every term that they enter."""
 
+import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -7,8 +8,11 @@ import numpy as np
 import pandas as pd
 
 from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.design import Equation, formulas
+from pymc_heckbvs.design import Equation
+from pymc_heckbvs.design.estimability import describe_gap, require_estimable
+from pymc_heckbvs.design.formulas import Expression
 from pymc_heckbvs.design.table import level_text
+from pymc_heckbvs.errors import EstimateWarning
 from pymc_heckbvs.estimates.expectations import Expectations, Kind
 from pymc_heckbvs.estimates.sample import Sample, summary_table
 from pymc_heckbvs.sampling.units import Basis
@@ -21,9 +25,10 @@ class _Side:
     """One equation's columns on the rows averaged over, and how a variable changes them."""
 
     def __init__(self, equation: Equation, used: bool, table: pd.DataFrame, rows: Mask) -> None:
-        self.coding, self.rows = equation.coding, rows
+        self.equation, self.coding, self.rows = equation, equation.coding, rows
         self.names = Basis.of(equation).names if used else []
         self.plain = self.coding.conform(self.names, table, rows)
+        require_estimable(equation, self.plain, rows)
         self.matrix = self.coding.evaluate(self.names, self.plain, rows)
         self.columns_of: dict[str, list[int]] = {variable: [] for variable in self.plain}
         for j, name in enumerate(self.names):
@@ -33,11 +38,19 @@ class _Side:
     def columns_at(self, variable: str, values: Any) -> Floats:
         """Return the columns that the variable enters, when it takes these values."""
         names = [self.names[j] for j in self.columns_of.get(variable, [])]
-        plain = self.plain[self.coding.variables(names)]
-        if names:
-            plain = plain.copy()
+        return self.coding.evaluate(names, self._with(variable, values), self.rows)
+
+    def gap_at(self, variable: str, values: Any) -> str:
+        """Say why the data cannot tell what would follow from these values, if so."""
+        if not any(variable in t.variables and len(t.relations) for t in self.equation.terms):
+            return ""
+        return describe_gap(self.equation, self._with(variable, values), self.rows)
+
+    def _with(self, variable: str, values: Any) -> pd.DataFrame:
+        plain = self.plain.copy(deep=False)
+        if variable in plain:
             plain[variable] = pd.Series(values, plain.index).astype(plain[variable].dtype)
-        return self.coding.evaluate(names, plain, self.rows)
+        return plain
 
     def matrix_at(self, variable: str, values: Any) -> Floats:
         matrix = self.matrix.copy()
@@ -65,15 +78,16 @@ class _Side:
         )
         return any(count <= _FEW and count < distinct for count in counts)
 
-    def _factors(self, variable: str) -> list[Any]:
-        factors = self.coding.factors([self.names[j] for j in self.columns_of[variable]])
-        return [f for f in factors if formulas.columns_named_by([f], [variable])]
+    def _factors(self, variable: str) -> list[Expression]:
+        parts = self.coding.expressions(self.names[j] for j in self.columns_of[variable])
+        return [part for part in parts if variable in part.columns]
 
 
 class _Effect(NamedTuple):
     variable: str
     change: str
     draws: Floats
+    visits: tuple[Any, Any]  # values of the variable at which every row must be estimable
 
 
 def marginal_effects(
@@ -96,7 +110,14 @@ def marginal_effects(
         [effect[:2] for effect in effects], names=["variable", "change"]
     )
     draws = np.reshape([effect.draws for effect in effects], (len(effects), expectations.count))
-    return summary_table(draws, index, level)
+    summaries = summary_table(draws, index, level)
+    for variable, change, _, visits in effects:
+        gaps = (side.gap_at(variable, value) for side in sides for value in visits)
+        if gap := next(filter(None, gaps), ""):
+            summaries.loc[(variable, change), :] = np.nan
+            message = f"The effect of {variable!r} ({change}) is left blank. {gap}"
+            warnings.warn(message, EstimateWarning, stacklevel=3)
+    return summaries
 
 
 def _shared_levels(sides: list[_Side], variable: str) -> list[Any] | None:
@@ -139,13 +160,14 @@ def _contrasts(
             change = f"{level_text(level)} vs {level_text(first)}"
             after, before = means[variable, level], means[variable, first]
             # A draw whose model lacks the variable differs only by the order of summing.
-            yield _Effect(variable, change, (after - before) * ~np.isclose(after, before, 1e-13, 0))
+            draws = (after - before) * ~np.isclose(after, before, 1e-13, 0)
+            yield _Effect(variable, change, draws, (first, level))
 
 
 def _unit_change(sides: list[_Side], variable: str, expectations: Expectations) -> _Effect:
     x = _column(sides, variable).to_numpy()
     after, before = (_sum_at(sides, variable, at, slice(None), expectations) for at in (x + 1, x))
-    return _Effect(variable, "+1", (after - before) / len(x))
+    return _Effect(variable, "+1", (after - before) / len(x), (x, x + 1))
 
 
 def _slopes(
@@ -169,7 +191,13 @@ def _slopes(
                 draws[variable] = draws[variable] + coefficients[:, j] * next(sums) / len(
                     side.matrix
                 )
-    return [_Effect(variable, "slope", draws[variable]) for variable in variables]
+    return [_Effect(v, "slope", draws[v], _ends(sides, v)) for v in variables]
+
+
+def _ends(sides: list[_Side], variable: str) -> tuple[float, float]:
+    """Every row differs from one of these, and so tests whether its slope is known."""
+    fitted = next(side.coding.fitted[variable] for side in sides if variable in side.plain)
+    return fitted.min(), fitted.max()
 
 
 def _column_slopes(side: _Side, variable: str) -> Floats:

@@ -13,7 +13,7 @@ from pymc_heckbvs.errors import InputError, require_choice, require_count
 from pymc_heckbvs.estimates import coefficients, effects, predictions
 from pymc_heckbvs.estimates.bias import SelectionBias
 from pymc_heckbvs.estimates.expectations import Kind
-from pymc_heckbvs.estimates.sample import Request, Sample
+from pymc_heckbvs.estimates.sample import ESTIMATION_PRIORS, Request, Sample
 from pymc_heckbvs.output.tables import side_by_side
 from pymc_heckbvs.search.workers import Workers
 from pymc_heckbvs.seeds import whole_seed
@@ -32,8 +32,8 @@ class Sampling(TypedDict, total=False):
     Attributes
     ----------
     prior
-        "weak" (the default), or "search" for the search's own priors. Either way the
-        models' weights are the search's.
+        "weak" (the default), "paper" or "search", as in `Submodel.sample`. The models'
+        weights are always the search's.
     draws
         4,000 by default, for a Monte Carlo error of about 2% of a standard deviation.
     random_seed
@@ -53,7 +53,7 @@ class Estimable(ABC):
 
     @abstractmethod
     def _under(self, prior: str) -> VariableSelection:
-        """Return the model to draw from, with the "weak" priors or those of the "search"."""
+        """Return the model to draw from, with the priors of this name."""
 
     @property
     @abstractmethod
@@ -209,7 +209,7 @@ class Estimable(ABC):
     def _request(
         self, prior: str = "weak", draws: int = DRAWS, random_seed: Seed = None
     ) -> Request:
-        require_choice("prior", prior, ("weak", "search"))
+        require_choice("prior", prior, ESTIMATION_PRIORS)
         require_count("draws", draws, least=100)
         return Request(prior, draws, self._seed if random_seed is None else whole_seed(random_seed))
 

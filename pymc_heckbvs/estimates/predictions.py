@@ -10,6 +10,7 @@ from scipy import special
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import Design
+from pymc_heckbvs.design.estimability import estimable_columns
 from pymc_heckbvs.estimates.expectations import Expectations, Kind
 from pymc_heckbvs.estimates.sample import SUMMARIES, Sample, summarise, summary_table
 from pymc_heckbvs.families import NORMAL
@@ -21,7 +22,7 @@ _CELLS = 8_000_000  # of the design matrices at a time
 def matrices(design: Design, kind: Kind, table: pd.DataFrame, rows: Mask) -> tuple[Floats, Floats]:
     """Return each equation's own columns on these rows; none if the kind does not use it."""
     x, w = (
-        equation.coding.apply(Basis.of(equation).names, table, rows)
+        estimable_columns(equation, Basis.of(equation).names, table, rows)
         if kind.uses(equation.coding.equation)
         else np.empty((int(rows.sum()), 0))
         for equation in (design.outcome, design.selection)

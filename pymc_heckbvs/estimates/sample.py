@@ -13,6 +13,7 @@ from pymc_heckbvs.sampling.units import Basis, Parameters
 if TYPE_CHECKING:
     import xarray as xr
 
+ESTIMATION_PRIORS = ("weak", "paper", "search")
 SUMMARIES = ["mean", "sd", "lower", "upper"]
 
 

@@ -56,7 +56,7 @@ class LinearBVS(VariableSelection):
         "drop" every row with a blank; or "raise" an error.
     auxiliary
         Columns that tell about the blanks but are not candidates.
-    model_prior, force, max_terms
+    real, model_prior, force, max_terms
         As in `HeckmanBVS`.
     """
 
@@ -70,6 +70,7 @@ class LinearBVS(VariableSelection):
         prior: str | priors.CoefficientPrior = "population",
         missing: str = "integrate",
         auxiliary: str | Iterable[str] = (),
+        real: float | Iterable[float] = (),
         model_prior: str | priors.ModelPrior | Mapping[Any, float] = "beta-binomial",
         force: TermNames = (),
         max_terms: int | None = None,
@@ -80,7 +81,7 @@ class LinearBVS(VariableSelection):
             rho=priors.BetaCorrelation(),  # which plays no part
             models=resolve("model_prior", "models", model_prior),
         )
-        design = build_design(formula, None, data, missing, auxiliary)
+        design = build_design(formula, None, data, missing, auxiliary, real=real)
         self._adopt(design, chosen, find_terms(force, [t.key for t in design.terms]), max_terms)
 
     def _lay_out(self) -> None:

@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -14,7 +15,7 @@ from matplotlib.figure import Figure
 from pymc_heckbvs import __version__
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.display import Table, html_table, to_precision
-from pymc_heckbvs.errors import InputError, ScoringError, listed
+from pymc_heckbvs.errors import EstimateWarning, InputError, ScoringError, listed
 from pymc_heckbvs.estimates.estimable import DRAWS
 from pymc_heckbvs.output.tables import as_text
 from pymc_heckbvs.summary import model_table, remarks_on_tails
@@ -214,7 +215,8 @@ def _coefficients(result: SearchResult) -> list[str]:
     )
 
     def effects() -> str:
-        everything = result.marginal_effects()
+        with warnings.catch_warnings(action="ignore", category=EstimateWarning):  # the notes say it
+            everything = result.marginal_effects()
         clearest = (everything["mean"] / everything["sd"]).abs().fillna(0)
         kept = everything[clearest.rank(ascending=False, method="first") <= _MOST_ROWS]
         title = (
@@ -311,9 +313,11 @@ def _specification(result: SearchResult) -> list[str]:
     has_selection = result.model._design.has_selection
     others = "N(0, 1) on log(1/sigma) and atanh(rho)" if has_selection else "1/sigma"
     others = "N(0, 1) on atanh(rho)" if result.model._design.family.is_binary else others
+    is_legacy = result.model._design.reading.is_legacy
+    weak = "N(0, 100) on standardised coefficients" if is_legacy else "a g-prior with g = 100"
     facts = result._facts() | {
         "Estimates": f"{DRAWS:,} draws. The search weighs the models; within each, the priors are "
-        f"N(0, 100) on standardised coefficients and {others}.",
+        f"{weak} and {others}.",
         "Seed": str(result.diagnostics.random_seed),
         "Software": f"pymc_heckbvs {result.version}"
         + f" (search) and {__version__}" * (result.version != __version__),

@@ -41,10 +41,11 @@ def side_by_side(coefficients: pd.DataFrame) -> pd.DataFrame:
     for (equation, term), row in coefficients.iterrows():
         is_error = equation == "errors"
         side = "Outcome" if is_error else equation.capitalize()
-        cells = rows.setdefault((is_error, term), {})
+        is_ambiguous = not is_error and ("errors", term) in coefficients.index
+        cells = rows.setdefault((is_error, f"{term} (variable)" if is_ambiguous else term), {})
         cells[side, "PIP"] = "" if is_error or term == "Intercept" else f"{row['pip']:.3f}"
         cells[side, "Mean"] = to_precision(row["mean"], row["sd"])
-        cells[side, "SD"] = f"({to_precision(row['sd'], row['sd'])})"
+        cells[side, "SD"] = f"({to_precision(row['sd'], row['sd'])})".replace("()", "")
     statistics = ["Mean", "SD"] if (coefficients["pip"] == 1).all() else ["PIP", "Mean", "SD"]
     sides = [name.capitalize() for name in coefficients.index.unique("equation").drop("errors")]
     columns = pd.MultiIndex.from_product([sides, statistics])

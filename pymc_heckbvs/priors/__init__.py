@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 from pymc_heckbvs.priors.coefficients import (
+    INTERCEPT_SD,
     CoefficientPrior,
     GPrior,
     PopulationGPrior,
@@ -55,8 +56,13 @@ class Priors:
     rho: CorrelationPrior
     models: ModelPrior
 
-    def weakened(self) -> Priors:
-        """Return the estimation priors of section 7.2 of Iqbal, Ogundimu and Rubio (2025)."""
+    def weakened(self, as_in_paper: bool) -> Priors:
+        """Return the estimation priors of section 7.2 of Iqbal, Ogundimu and Rubio (2025), or ours.
+
+        Theirs are on each coefficient, and so are tight for nearly collinear columns, whose
+        coefficients are huge. Ours are the same for uncorrelated columns, and as weak for any.
+        """
+        coefficients = VaguePrior() if as_in_paper else GPrior(INTERCEPT_SD**2, INTERCEPT_SD**2)
         return replace(
-            self, coefficients=VaguePrior(), scale=LogNormalScale(), rho=NormalCorrelation()
+            self, coefficients=coefficients, scale=LogNormalScale(), rho=NormalCorrelation()
         )

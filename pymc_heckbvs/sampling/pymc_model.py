@@ -9,6 +9,7 @@ from pymc.distributions.transforms import Interval
 
 from pymc_heckbvs.arrays import Floats, Graph
 from pymc_heckbvs.design import Design, Equation
+from pymc_heckbvs.design.estimability import estimable_columns
 from pymc_heckbvs.distributions import (
     GroupedMOM,
     Heckman,
@@ -63,7 +64,7 @@ def _on_all_rows(design: Design, x: Floats) -> Floats:
     basis = Basis.of(design.outcome)
     try:
         others = (
-            design.outcome.coding.apply(basis.names, design.table, ~design.selected)
+            estimable_columns(design.outcome, basis.names, design.table, ~design.selected)
             @ basis.recipe.T
         )
     except InputError:

@@ -17,7 +17,7 @@ import pandas as pd
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point
-from pymc_heckbvs.design import Design, formulas
+from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.coding import Coding
 from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR
 
@@ -31,12 +31,11 @@ class EProcess(NamedTuple):
     @classmethod
     def of(cls, first: Design) -> EProcess:
         coding, own = first.outcome.coding, np.eye(len(first.outcome.coding.names))
-        slices = {formulas.name_of(term): span for term, span in coding.spec.term_slices.items()}
         # Standardising loses a column that is constant so far, but may not stay so.
         parts = [
             term.recipe
-            if term.values.any(axis=1).sum() == len(own[slices[term.name]])
-            else own[slices[term.name]]
+            if term.values.any(axis=1).sum() == len(own[coding.span_of(term.name)])
+            else own[coding.span_of(term.name)]
             for term in first.terms
         ]
         term = np.repeat(np.arange(-1, len(parts)), [1, *map(len, parts)])

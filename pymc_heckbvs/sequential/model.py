@@ -1,6 +1,7 @@
 """The sequential analysis that users build, and its tables."""
 
 import copy
+import dataclasses
 import functools
 import math
 import warnings
@@ -15,6 +16,7 @@ from pymc_heckbvs import priors
 from pymc_heckbvs.arrays import Floats, Mask, Seed
 from pymc_heckbvs.base_model import VariableSelection
 from pymc_heckbvs.design.names import TermKey, TermNames, listed_names
+from pymc_heckbvs.design.sentinels import as_real_values
 from pymc_heckbvs.design.table import Data, as_table, stacked
 from pymc_heckbvs.display import Summarised, Summary
 from pymc_heckbvs.errors import InputError, SearchWarning, require_count
@@ -29,6 +31,7 @@ from pymc_heckbvs.sequential import looks
 from pymc_heckbvs.sequential.e_process import EProcess
 from pymc_heckbvs.sequential.looks import MEASURES, Look
 from pymc_heckbvs.sequential.plan import Plan
+from pymc_heckbvs.sequential.repeats import require_new_rows
 from pymc_heckbvs.sequential.summary import summarise
 from pymc_heckbvs.storage.atomic import PathLike
 
@@ -107,17 +110,29 @@ class SequentialBVS(Summarised):
         self._looks: tuple[Look, ...] = ()
         self._highest: Floats = np.zeros(0)  # each model's log e-value so far
 
-    def update(self, rows: Data) -> Self:
-        """Add these rows and take one look, if there are `start` rows by now."""
-        return self._announced(self._updated(as_table(rows)))
+    def update(self, rows: Data, *, real: float | Iterable[float] = ()) -> Self:
+        """Add these rows and take one look, if there are `start` rows by now.
 
-    def replay(self, table: Data, every: int = 1, *, progressbar: bool = True) -> Self:
-        """Add the rows in order, looking after `every` few and at the end.
+        Rows that were added before are refused. `real` is as in the model, and holds from now on.
+        """
+        table = as_table(rows)
+        return self._announced(self._ready_for(table, real)._updated(table))
+
+    def replay(
+        self,
+        table: Data,
+        every: int = 1,
+        *,
+        real: float | Iterable[float] = (),
+        progressbar: bool = True,
+    ) -> Self:
+        """Add the rows in order, as `update` does, looking after `every` few and at the end.
 
         Ctrl-C returns the looks so far; `n_rows` then says where to go on.
         """
         require_count("every", every)
-        table, state, done = as_table(table), self, 0
+        table = as_table(table)
+        state, done = self._ready_for(table, real), 0
         first = self._plan.start - self.n_rows if self.n_rows < self._plan.start else every
         with Workers(1, progressbar) as progress:
             try:
@@ -128,6 +143,13 @@ class SequentialBVS(Summarised):
                 message = f"The replay was interrupted after {done:,} of {len(table):,} rows."
                 warnings.warn(message, SearchWarning, stacklevel=2)
         return self._announced(state)
+
+    def _ready_for(self, rows: pd.DataFrame, real: float | Iterable[float]) -> Self:
+        if self.n_rows:
+            require_new_rows(stacked(self._table, rows), self.n_rows)
+        ready, values = copy.copy(self), {*self._plan.real, *as_real_values(real)}
+        ready._plan = dataclasses.replace(self._plan, real=tuple(sorted(values)))
+        return ready
 
     def _announced(self, later: Self) -> Self:
         if not all(look.converged for look in later._looks[len(self._looks) :]):
@@ -151,6 +173,8 @@ class SequentialBVS(Summarised):
         if self.result.diagnostics.status == "interrupted":
             raise KeyboardInterrupt
         design, findings = model._design, self.result._posterior.findings
+        if self._terms not in ((), model.terms):
+            raise InputError("The terms have changed places. List each power after its variable.")
         self._terms, self._table = model.terms, self._table[list(design.variables)]
         from_set, size, rows = np.full((len(model.terms), 3), np.nan), 0, 0
         if plan.confidence_set and isinstance(model, LinearBVS):
@@ -158,7 +182,9 @@ class SequentialBVS(Summarised):
             rng = np.random.default_rng([plan.random_seed, self.n_rows, 1])
             log_marginals = looks.log_marginals_of(model, models, log_priors, rng)
             if plan.confidence_set == "e-process":
-                coded = self._e_process.rows_of(design.table, design.y_by_row)
+                coded = self._e_process.rows_of(
+                    design.table[list(design.variables)], design.y_by_row
+                )
                 values, rows = self._e_process.log_values(coded, models), len(coded)
             else:
                 values = looks.heuristic_log_values(log_marginals, len(self._looks) + 1, plan.rate)

@@ -1,16 +1,26 @@
 """What stays the same from look to look."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from pymc_heckbvs.base_model import VariableSelection
-from pymc_heckbvs.design import blanks, formulas
+from pymc_heckbvs.design import blanks, build_design, formulas
+from pymc_heckbvs.design.build import parse
+from pymc_heckbvs.design.names import find_terms
 from pymc_heckbvs.errors import InputError, require_between, require_choice, require_count
 from pymc_heckbvs.linear.model import LinearBVS
 from pymc_heckbvs.model import HeckmanBVS
-from pymc_heckbvs.priors import CoefficientPrior, ModelPrior
+from pymc_heckbvs.priors import (
+    BetaCorrelation,
+    CoefficientPrior,
+    GammaScale,
+    ModelPrior,
+    Priors,
+    ReferenceScale,
+)
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,8 @@ class Plan:
     auxiliary: tuple[str, ...]
     tolerance: float
     random_seed: int
+    real: tuple[float, ...] = ()  # as the rows so far have declared
+    reading: formulas.Reading = formulas.TYPED
 
     def __post_init__(self) -> None:
         formulas.split(self.outcome, "outcome")
@@ -47,9 +59,19 @@ class Plan:
                     "confidence_set out, to follow the inclusion probabilities alone."
                 )
 
+    def require_safe(self, columns: Collection[str]) -> None:
+        """Read the formulas as those of a saved analysis are read at each look."""
+        reading = self.reading._replace(is_trusted=False)
+        parse(self.outcome, self.selection, self.auxiliary, columns, reading)
+
     def model_of(self, table: pd.DataFrame) -> VariableSelection:
-        names = "prior", "model_prior", "force", "max_terms", "missing", "auxiliary"
-        options = {name: getattr(self, name) for name in names}
-        if self.selection is None:
-            return LinearBVS(self.outcome, table, **options)
-        return HeckmanBVS(self.outcome, self.selection, table, **options)
+        given = self.outcome, self.selection, table, self.missing, self.auxiliary
+        design = build_design(*given, real=self.real, reading=self.reading)
+        is_linear = self.selection is None
+        scale = ReferenceScale() if is_linear else GammaScale()
+        return (LinearBVS if is_linear else HeckmanBVS)._of(
+            design,
+            Priors(self.prior, scale, BetaCorrelation(), self.model_prior),
+            find_terms(self.force, [term.key for term in design.terms]),
+            self.max_terms,
+        )

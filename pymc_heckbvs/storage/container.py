@@ -9,10 +9,11 @@ import numpy as np
 import xarray as xr
 
 from pymc_heckbvs import __version__
+from pymc_heckbvs.design.formulas import Reading
 from pymc_heckbvs.errors import InputError
 from pymc_heckbvs.storage.atomic import PathLike, write_atomically
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def write(
@@ -33,6 +34,13 @@ def write(
     write_atomically(path, tree.to_netcdf(engine="h5netcdf", encoding=encoding))
 
 
+def description_of(tree: xr.DataTree) -> tuple[dict[str, Any], Reading]:
+    """Return the description, and how its formulas are to be read."""
+    about = dict(json.loads(tree.attrs["description"]))
+    is_legacy = about.pop("legacy_formulas", tree.attrs["format_version"] <= 3)
+    return about, Reading(is_trusted=False, is_legacy=bool(is_legacy))
+
+
 def read(path: PathLike, builders: Mapping[str, Callable[[xr.DataTree], Any]]) -> Any:
     """Return what the builder for the file's kind makes of it."""
     try:
@@ -51,5 +59,5 @@ def read(path: PathLike, builders: Mapping[str, Callable[[xr.DataTree], Any]]) -
             return builders[tree.attrs["format"]](tree.load())
     except InputError:
         raise
-    except (OSError, LookupError, RuntimeError, TypeError, ValueError) as error:
+    except (AttributeError, OSError, LookupError, RuntimeError, TypeError, ValueError) as error:
         raise InputError(f"{path} is not a saved result, or is damaged.") from error

@@ -4,7 +4,6 @@ Loading builds the model again from the first three. docs/publishing.md describe
 """
 
 import dataclasses
-import json
 import warnings
 from itertools import compress
 from typing import Any
@@ -14,8 +13,9 @@ import xarray as xr
 
 from pymc_heckbvs.base_model import VariableSelection
 from pymc_heckbvs.comparators.results import KINDS, ComparatorResult, LassoPath
-from pymc_heckbvs.design import Design, build_design
-from pymc_heckbvs.design.names import find_terms
+from pymc_heckbvs.design import build_design
+from pymc_heckbvs.design.build import parse
+from pymc_heckbvs.design.names import find_terms, is_same_list
 from pymc_heckbvs.errors import SearchWarning
 from pymc_heckbvs.families import FAMILIES
 from pymc_heckbvs.linear.model import LinearBVS
@@ -26,7 +26,6 @@ from pymc_heckbvs.search import Diagnostics, ModelPosterior, Settings
 from pymc_heckbvs.search.posterior import Findings, Trace
 from pymc_heckbvs.storage import container, sequences, tables
 from pymc_heckbvs.storage.atomic import PathLike
-from pymc_heckbvs.storage.safe_formula import require_safe_formulas
 
 KIND = "pymc_heckbvs result"
 _PATH = ("step", ("step", "parameter"), ("step", "term"), "step", "step")  # dimensions
@@ -34,16 +33,10 @@ _PRIORS = [field.name for field in dataclasses.fields(Priors)]
 
 
 def require_savable(model: VariableSelection) -> None:
+    """Read the formulas as loading will."""
     design = model._design
-    require_safe_formulas(_formulas_of(design), design.variables)
-
-
-def _formulas_of(design: Design) -> dict[str, Any]:
-    return {
-        "outcome": design.outcome.formula,
-        "selection": design.selection.formula or None,
-        "auxiliary": design.auxiliary,
-    }
+    texts = design.outcome.formula, design.selection.formula or None, design.auxiliary
+    parse(*texts, design.variables, design.reading._replace(is_trusted=False))
 
 
 def save(result: SearchResult, path: PathLike) -> None:
@@ -52,7 +45,11 @@ def save(result: SearchResult, path: PathLike) -> None:
     settings = dataclasses.replace(
         result._settings, random_seed=result.diagnostics.random_seed, cores=None
     )
-    description = _formulas_of(design) | {
+    description: dict[str, Any] = {
+        "outcome": design.outcome.formula,
+        "selection": design.selection.formula or None,
+        "auxiliary": design.auxiliary,
+        "legacy_formulas": design.reading.is_legacy,
         "missing": design.missing,
         "family": design.family.name,
         "priors": {field: names.to_record(getattr(model.priors, field)) for field in _PRIORS},
@@ -85,15 +82,18 @@ def load(path: PathLike) -> Any:
 
 
 def _rebuild(tree: xr.DataTree) -> SearchResult:
-    about, table = json.loads(tree.attrs["description"]), tables.decode(tree["data"].to_dataset())
+    (about, reading), table = (
+        container.description_of(tree),
+        tables.decode(tree["data"].to_dataset()),
+    )
     about = {"missing": "raise", "auxiliary": [], "family": "normal"} | about  # for versions 1, 2
-    require_safe_formulas(about, table.columns)
     design = build_design(
         about["outcome"],
         about["selection"],
         table,
         about["missing"],
         about["auxiliary"],
+        reading=reading,
         screen=False,
         family=FAMILIES[about["family"]],
     )
@@ -108,7 +108,7 @@ def _rebuild(tree: xr.DataTree) -> SearchResult:
         design, priors, forced, about["max_terms"]
     )
     lengths = {group.sizes["term"] for group in tree.subtree if "term" in group.sizes}
-    if model.terms != tuple(map(tuple, about["terms"])) or lengths != {len(model.terms)}:
+    if not is_same_list(model.terms, about["terms"]) or lengths != {len(model.terms)}:
         raise ValueError("The formulas give other terms than were saved.")
     posterior = _posterior(tree, Diagnostics(**about["diagnostics"]))
     settings, version = Settings(**about["settings"]), tree.attrs["package_version"]
