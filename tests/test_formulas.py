@@ -120,6 +120,19 @@ def test_the_outcome_and_the_indicator_are_such_columns_too():
     assert hb.LinearBVS("I(y.fillna(0)) ~ x1", T).n_selected == len(T)
 
 
+@pytest.mark.parametrize("filler", [0.0, "."])
+def test_no_term_reads_the_outcome_of_an_unselected_row(filler):
+    formula = "I(y - y.groupby(g).transform('mean')) ~ x1 + I(lag(y).fillna(0))"
+    filled = T.assign(y=T["y"].astype(type(filler)).where(SEEN, filler))
+    np.testing.assert_allclose(estimates(formula, filled), estimates(formula))
+
+
+def test_an_indicator_may_ask_about_dates_and_bits():
+    table = T.assign(day=pd.to_datetime(T["s"].where(SEEN), unit="D"), bits=np.int8(1 + 4 * T["s"]))
+    for rule in ("I(day.notna())", "I(bits & 4 > 0)"):
+        assert fit("y ~ x1", table, f"{rule} ~ z").model.n_selected == SEEN.sum()
+
+
 def test_what_is_undefined_on_unselected_rows_spoils_no_transform():
     table = T.assign(pay=np.exp(T["x2"]).where(SEEN, 0), made=T["x2"] - T["x2"][SEEN].mean())
     np.testing.assert_allclose(

@@ -65,6 +65,14 @@ class Covariates(NamedTuple):
     made: Mapping[str, Made]
     reading: Reading
 
+    @property
+    def expressions(self) -> list[Expression]:
+        return [*self.formula.expressions.values(), *(x.expression for x in self.made.values())]
+
+    def columns_of(self, table: pd.DataFrame) -> pd.Index:
+        """Return the columns that it uses, in the table's order."""
+        return table.columns.intersection(self.formula.columns)
+
 
 def columns_in(terms: Sequence[Term]) -> list[Floats]:
     return [column for term in terms for column in term.values]
@@ -76,46 +84,56 @@ def term_of_column(terms: Sequence[Term]) -> Indices:
 
 def build_equation(side: Covariates, table: pd.DataFrame, rows: Mask) -> Equation:
     """Compute the terms as on the whole table, then code and standardise them on `rows`."""
-    formula, is_legacy = side.formula, side.reading.is_legacy
-    if not formula.has_intercept:
+    if not side.formula.has_intercept:
         raise InputError(
             f"The {side.equation} equation always has an intercept. Remove the 0 or -1 from its "
             "formula."
         )
-    given = plain_columns(table, table.columns.intersection(formula.columns), rows)
-    fitted, calculator = with_stand_ins(given), Calculator(side.reading)
-    values = {}
+    given = plain_columns(table, side.columns_of(table), rows)
+    coding, raw, margins = _coded(side, with_stand_ins(given), table, rows)
+    terms: dict[str, Term] = {}
+    for name, needed in margins.items():
+        span, used = coding.span_of(name), {c for x in coding.parts_of(name) for c in x.columns}
+        variables = tuple(sorted(used, key=given.columns.get_loc))
+        own = np.array(raw[:, span].T, dtype=float, order="C")
+        if not np.isfinite(own).all():
+            raise _undefined(f"{side.equation} term {name!r}", own, given[list(variables)], rows)
+        columns = Columns(own, np.eye(len(own), raw.shape[1], span.start))
+        lower = [Columns(terms[margin].values, terms[margin].recipe) for margin in needed]
+        basis = orthonormal(columns, lower)
+        is_short = len(basis.values) < len(own) and basis.values.any()
+        has_relations = is_short and not side.reading.is_legacy
+        zeros = relations(columns, [*lower, basis], raw) if has_relations else basis.recipe[:0]
+        terms[name] = Term(side.equation, name, tuple(needed), variables, *basis, zeros)
+    return Equation(side.text.strip(), tuple(terms.values()), coding)
+
+
+def _coded(
+    side: Covariates, fitted: pd.DataFrame, table: pd.DataFrame, rows: Mask
+) -> tuple[Coding, np.ndarray, dict[str, list[str]]]:
+    """Return the coding, the formula's own columns, and each term's margins."""
+    formula, is_legacy = side.formula, side.reading.is_legacy
+    calculator, values = Calculator(side.reading), {}
     for symbol, expression in formula.expressions.items():
         calculator.learn(expression, fitted if is_legacy else table)
         values[symbol] = calculator.by_row(expression, fitted)
         if not (is_legacy or expression.is_column):
             _require_levels(expression, values[symbol], calculator, fitted, rows)
-    products, margins = (
-        {t.name: t for t in formula.terms},
-        margins_of(formula.terms, calculator, fitted),
-    )
+    margins = margins_of(formula.terms, calculator, fitted)
+    symbolic = {term.name: term.symbolic for term in formula.terms}
     intercept = next(term for term in formula.symbolic if term.degree == 0)
-    in_order = [intercept, *(products[name].symbolic for name in margins)]
-    matrix = model_matrix(SimpleFormula(in_order, _ordering="none"), values, len(fitted))
+    in_order = SimpleFormula([intercept, *map(symbolic.get, margins)], _ordering="none")
+    matrix = model_matrix(in_order, values, len(fitted))
     coding = Coding(side.equation, formula, calculator, side.made, matrix.model_spec, fitted)
+    return coding, np.asarray(matrix), margins
 
-    raw, terms = np.asarray(matrix), dict[str, Term]()
-    for name, needed in margins.items():
-        span, variables = coding.span_of(name), given.columns.intersection(products[name].columns)
-        own = np.array(raw[:, span].T, dtype=float, order="C")
-        if not np.isfinite(own).all():
-            faulty = ~np.isfinite(own).all(axis=0) & given[variables].notna().all(axis=1).to_numpy()
-            raise InputError(
-                f"The {side.equation} term {name!r} is infinite or undefined in "
-                f"{describe_rows(faulty, rows)}, where {describe_cells(fitted[variables], faulty)}."
-            )
-        columns = Columns(own, np.eye(len(own), raw.shape[1], span.start))
-        lower = [Columns(terms[margin].values, terms[margin].recipe) for margin in needed]
-        basis = orthonormal(columns, lower)
-        is_short = len(basis.values) < len(own) and basis.values.any() and not is_legacy
-        zeros = relations(columns, [*lower, basis], raw) if is_short else basis.recipe[:0]
-        terms[name] = Term(side.equation, name, tuple(needed), tuple(variables), *basis, zeros)
-    return Equation(side.text.strip(), tuple(terms.values()), coding)
+
+def _undefined(term: str, values: Floats, given: pd.DataFrame, rows: Mask) -> InputError:
+    faulty = ~np.isfinite(values).all(axis=0) & given.notna().all(axis=1).to_numpy()
+    return InputError(
+        f"The {term} is infinite or undefined in {describe_rows(faulty, rows)}, where "
+        f"{describe_cells(given, faulty)}."
+    )
 
 
 def _require_levels(

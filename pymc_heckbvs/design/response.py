@@ -20,6 +20,7 @@ from pymc_heckbvs.errors import InputError, listed
 _MEANS_YES = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
     ["0", "0.0", "false", "f", "no", "n"], False
 )
+_NARROW = ["int8", "int16", "int32", "uint8", "uint16", "uint32"]
 
 
 class Response:
@@ -33,7 +34,7 @@ class Response:
         if self.expression.is_column:
             return part[self.columns[0]]
         if not self._reading.is_legacy:
-            part = plain_columns(part, self.columns, np.ones(len(part), dtype=bool))
+            part = part.astype(dict.fromkeys(part.select_dtypes(_NARROW), np.int64))
         values = Calculator(self._reading).by_row(self.expression, part.reset_index(drop=True))
         if np.ndim(values) != 1:
             raise InputError(f"{self.name} must give one number for each row.")

@@ -8,8 +8,8 @@ import pandas as pd
 
 from pymc_heckbvs.base_model import VariableSelection
 from pymc_heckbvs.design import blanks, build_design, formulas
-from pymc_heckbvs.design.build import parse
 from pymc_heckbvs.design.names import find_terms
+from pymc_heckbvs.design.sides import read_sides
 from pymc_heckbvs.errors import InputError, require_between, require_choice, require_count
 from pymc_heckbvs.linear.model import LinearBVS
 from pymc_heckbvs.model import HeckmanBVS
@@ -62,7 +62,7 @@ class Plan:
     def require_safe(self, columns: Collection[str]) -> None:
         """Read the formulas as those of a saved analysis are read at each look."""
         reading = self.reading._replace(is_trusted=False)
-        parse(self.outcome, self.selection, self.auxiliary, columns, reading)
+        read_sides(self.outcome, self.selection, self.auxiliary, columns, reading)
 
     def model_of(self, table: pd.DataFrame) -> VariableSelection:
         given = self.outcome, self.selection, table, self.missing, self.auxiliary

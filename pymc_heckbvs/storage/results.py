@@ -14,8 +14,8 @@ import xarray as xr
 from pymc_heckbvs.base_model import VariableSelection
 from pymc_heckbvs.comparators.results import KINDS, ComparatorResult, LassoPath
 from pymc_heckbvs.design import build_design
-from pymc_heckbvs.design.build import parse
 from pymc_heckbvs.design.names import find_terms, is_same_list
+from pymc_heckbvs.design.sides import read_sides
 from pymc_heckbvs.errors import SearchWarning
 from pymc_heckbvs.families import FAMILIES
 from pymc_heckbvs.linear.model import LinearBVS
@@ -36,7 +36,7 @@ def require_savable(model: VariableSelection) -> None:
     """Read the formulas as loading will."""
     design = model._design
     texts = design.outcome.formula, design.selection.formula or None, design.auxiliary
-    parse(*texts, design.variables, design.reading._replace(is_trusted=False))
+    read_sides(*texts, design.variables, design.reading._replace(is_trusted=False))
 
 
 def save(result: SearchResult, path: PathLike) -> None:

@@ -17,14 +17,14 @@ class Token(NamedTuple):
     text: str
 
 
-class Sides(NamedTuple):
+class Halves(NamedTuple):
     """A formula's text on each side of its tilde. The left may be empty."""
 
     left: str
     right: str
 
 
-def split(formula: str, equation: str) -> Sides:
+def split(formula: str, equation: str) -> Halves:
     if not isinstance(formula, str):
         raise InputError(
             f"The {equation} formula must be text such as 'y ~ a + b', not {formula!r}."
@@ -33,9 +33,9 @@ def split(formula: str, equation: str) -> Sides:
     if texts.count("~") > 1:
         raise unreadable(formula, "it has more than one ~.")
     if "~" not in texts:
-        return Sides("", formula.strip())
+        return Halves("", formula.strip())
     tilde = texts.index("~")
-    return Sides("".join(texts[:tilde]).strip(), "".join(texts[tilde + 1 :]).strip())
+    return Halves("".join(texts[:tilde]).strip(), "".join(texts[tilde + 1 :]).strip())
 
 
 def tokens_of(formula: str) -> Iterator[Token]:
