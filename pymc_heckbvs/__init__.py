@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from pymc_heckbvs.studies.run import study
     from pymc_heckbvs.submodel import Submodel
 
-__version__ = "0.4.1"
+__version__ = "0.5.0"
 __all__ = [
     "MOM",
     "BetaBinomial",

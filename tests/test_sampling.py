@@ -87,6 +87,7 @@ def test_draws_agree_with_pymcs_own_sampler(submodel, idata):
     ("prior", "options"),
     [
         ("weak", {}),
+        ("paper", {}),
         ("search", {"scale_prior": hb.GammaScale(2, 3), "rho_prior": hb.BetaCorrelation(2, 0.7)}),
         ("search", {"prior": hb.GPrior(0.5, 2.0), "scale_prior": "reference"}),
     ],
@@ -242,7 +243,7 @@ def test_section_7_2(rand_result):
     result = rand_result
     median = result.median_model
     without = result.model.submodel(set(median.outcome) - {"xage"}, median.selection)
-    fit = without.sample(random_seed=1)
+    fit = without.sample(prior="paper", random_seed=1)
     table = hb.compare({"with": result, "without": fit}, random_seed=1)
     assert table["elpd"].to_dict() == pytest.approx(
         {"with": -10211.9, "without": -10213.9}, abs=1.5

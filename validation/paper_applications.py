@@ -66,7 +66,8 @@ def sensitivity(name: str, path: str | None) -> None:
         change, loo = changes(vars(median), result.median_model), ""
         if change != "none":
             models = {"first": result.median_model, "other": median}
-            compared = hb.compare(models, random_seed=1, progressbar=False)
+            options = {"prior": "paper", "random_seed": 1, "progressbar": False}
+            compared = hb.compare({key: own.sample(**options) for key, own in models.items()})
             gain = compared.loc["other", "elpd"] - compared.loc["first", "elpd"]
             loo = f"{gain:+.1f} ± {compared['dse'].max():.1f}"
         rows.append((name, label, described, change, loo))
