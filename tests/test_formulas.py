@@ -212,6 +212,7 @@ REFUSED = {
     "I(x1 > 0 & a)": r"each in its own brackets, as in \(a > 0\) & \(b > 0\)",
     "I(x1 ^ x2)": r"For a power, write \*\*",
     "as.factor(g)": r"write C\(x\)",
+    "I(g %in% c('a'))": r"write x.isin",
     "i.g": r"write C\(g\)",
     "ns(x1, 3)": r"no function 'ns'. Write cr\(",
     "poly(x1, 2, raw=TRUE)": "For TRUE, write True",

@@ -30,8 +30,8 @@ def orthonormal(columns: Columns, margins: Sequence[Columns]) -> Columns:
     (values, recipe), noise = _standardised(columns)
     rows = values.shape[1]
     if margins and len(values):
-        # Twice, since the fourth power of a year adds only a hundred-millionth of itself.
-        values, recipe = _residuals(_residuals(Columns(values, recipe), margins), margins)
+        values, recipe = _residuals(Columns(values, recipe), margins)
+        # The fourth power of a year adds a hundred-millionth of itself, and that is not rounding.
         adds_something = values.std(axis=1) > noise
         values, recipe = values[adds_something], recipe[adds_something]
     if len(values) > 1 or (margins and len(values)):
@@ -69,10 +69,7 @@ def _centred(columns: Columns) -> Columns:
 def _residuals(columns: Columns, others: Sequence[Columns]) -> Columns:
     basis = Columns(*map(np.vstack, zip(*others, strict=True)))
     slopes = np.linalg.lstsq(basis.values.T, columns.values.T, rcond=_SPANNED)[0].T
-    left = Columns(columns.values - slopes @ basis.values, columns.recipe - slopes @ basis.recipe)
-    centre = left.values.mean(axis=1)  # of rounding errors, which scaling may magnify
-    left.recipe[:, 0] -= centre
-    return Columns(left.values - centre[:, None], left.recipe)
+    return Columns(columns.values - slopes @ basis.values, columns.recipe - slopes @ basis.recipe)
 
 
 def _standardised(columns: Columns) -> tuple[Columns, Floats]:

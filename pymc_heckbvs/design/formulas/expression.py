@@ -16,6 +16,7 @@ from pymc_heckbvs.errors import InputError, nearest, no_such_column, shortened
 
 _OPERATORS = {"False", "None", "True", "and", "else", "for", "if", "in", "is", "not", "or"}
 _WITH_OWN_NAMES = (ast.Lambda, ast.DictComp, ast.GeneratorExp, ast.ListComp, ast.SetComp)
+_R_SYNTAX = {"as.factor": "C(x)", "%in%": "x.isin([1, 2])"}
 _R_POWER = re.compile(r"\s*\(?\s*[-+]?\.?\d")  # after ^, which to Python is exclusive or
 
 
@@ -140,7 +141,7 @@ def _tree_of(code: str, columns: Collection[str]) -> ast.expr:
     except RecursionError, MemoryError:
         raise unreadable(code, "it is too long. Compute it as a column.") from None
     except (SyntaxError, ValueError) as error:
-        advice = " For as.factor(x), write C(x)." * code.startswith("as.factor")
+        advice = "".join(f" For {r}, write {ours}." for r, ours in _R_SYNTAX.items() if r in code)
         raise unreadable(code, f"{getattr(error, 'msg', error)}.{advice}") from None
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):

@@ -7,8 +7,10 @@ from typing import Literal, NamedTuple
 
 from pymc_heckbvs.errors import InputError, shortened
 
-# A name in backticks, text in quotes, a word, or one other character.
-PIECE = re.compile(r"""`[^`]*`|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[\w.]+|\*\*|\s+|.""", re.DOTALL)
+# A name in backticks, text in quotes, a word, an operator, or one other character.
+PIECE = re.compile(
+    r"""`[^`]*`|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[\w.]+|\*\*|%in%|\s+|.""", re.DOTALL
+)
 _DEPTH = dict.fromkeys("([{", 1) | dict.fromkeys(")]}", -1)
 
 
