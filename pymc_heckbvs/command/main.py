@@ -1,6 +1,7 @@
 """Run the command. Nothing slow is imported until its line has been understood."""
 
 import gc
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -25,7 +26,11 @@ def program() -> NoReturn:
     """The command as a process of its own."""
     # Imports create long-lived objects, and collecting among them takes a fifth of a short run.
     gc.set_threshold(500_000)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows would write a pipe or a file in its code page, which has no ρ.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
     status = main()
     gc.freeze()
     sys.exit(status)
