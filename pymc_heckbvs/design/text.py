@@ -1,5 +1,7 @@
 """Recognise columns of numbers that arrived as text, and say what kept them from being numbers."""
 
+import re
+
 import pandas as pd
 from pandas.api import types
 
@@ -11,11 +13,16 @@ _SPACE = " \u00a0\u202f"
 _NUMBER = rf"[{_SPACE}(+\-−$€£]*[.,]?\d[\d.,'’{_SPACE}]*(?:[eE][-+]?\d+)?[{_SPACE}%$€£)]*"
 
 
+def is_number(cell: str) -> bool:
+    """Whether a cell looks like a number, in any notation."""
+    return re.fullmatch(_NUMBER, cell) is not None
+
+
 def looks_numeric(column: Column) -> bool:
     """Whether most cells, or most distinct values, look like numbers."""
     counts = column.value_counts()
-    is_number = counts.index.astype(str).str.fullmatch(_NUMBER)
-    return bool(is_number.mean() > 0.5 or counts[is_number].sum() > 0.5 * counts.sum())
+    numbers = counts[counts.index.astype(str).str.fullmatch(_NUMBER)]
+    return bool(2 * len(numbers) > len(counts) or 2 * numbers.sum() > counts.sum())
 
 
 def as_numbers(column: Column) -> Column:
