@@ -2,12 +2,15 @@
 
 import io
 import json
+import os
+import subprocess
 import sys
+from compression import zstd
 
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import REGIONS
+from conftest import REGIONS, ROOT
 
 from pymc_heckbvs.command.main import main
 
@@ -53,6 +56,12 @@ def workbook(path, others=True, **options):
         TABLE.to_excel(book, sheet_name="Data", index=False, **options)
 
 
+def two_waves(path):
+    with pd.ExcelWriter(path) as book:
+        TABLE[:50].to_excel(book, sheet_name="Pilot", index=False)
+        TABLE.to_excel(book, sheet_name="Data", index=False)
+
+
 def titled_workbook(path):
     with pd.ExcelWriter(path) as book:
         pd.DataFrame(columns=["Wage survey", "2024"]).to_excel(book, index=False)
@@ -90,6 +99,17 @@ READABLE = [
     ("data.tsv", csv(sep="\t")),
     ("data.tsv.gz", csv(sep="\t")),
     *((f"data.csv.{packing}", csv()) for packing in ("gz", "bz2", "xz", "zip")),
+    ("data.csv.zst", lambda path: path.write_bytes(zstd.compress(TABLE.to_csv().encode()))),
+    ("german.csv", csv(sep=";", decimal=",")),
+    ("commas.tsv", csv(sep="\t", decimal=",")),
+    ("grouped.csv", grouped),
+    ("tabs.txt", csv(sep="\t")),
+    ("title.csv", text(lambda t: f"Wage survey\n\n{t}")),
+    ("titles.csv", text(lambda t: f"Wage survey, 2024\n{t}")),
+    ("filled.csv", text(lambda t: f"Wage survey,,,,,,,,\n{t}")),
+    ("it's [1].csv", csv()),
+    ("sheets.xlsx", workbook),
+    ("title.xlsx", titled_workbook),
     ("labels.dta", labelled_stata),
     ("codes.dta.gz", lambda path: labelled_stata(path, -9)),
     ("lettered.dta", stata_with_lettered_blanks),
@@ -99,23 +119,11 @@ READABLE = [
 ]
 # The name, how it is saved, the options that it needs, and what the error says without them.
 NEEDING_OPTIONS = [
-    (
-        "german.csv",
-        csv(sep=";", decimal=","),
-        "--separator ; --decimal ,",
-        "--separator ';', with --decimal ,",
-    ),
-    ("commas.tsv", csv(sep="\t", decimal=","), "--decimal ,", "--decimal"),
-    ("grouped.csv", grouped, "--separator ; --decimal , --thousands .", "--separator ';'"),
-    ("tabs.txt", csv(sep="\t"), "--separator tab", "--separator tab"),
     ("spaces.dat", csv(sep=" ", na_rep="NA"), "--separator space", "--separator"),
     ("windows.csv", csv(encoding="cp1252"), "--encoding cp1252", "--encoding"),
     ("unicode.tsv", csv(sep="\t", encoding="utf-16"), "--encoding utf-16", "--encoding"),
-    ("title.csv", text(lambda t: f"Wage survey\n\n{t}"), "--skip-rows 2", "--skip-rows"),
-    ("titles.csv", text(lambda t: f"Wage survey, 2024\n{t}"), "--skip-rows 1", "--skip-rows"),
-    ("filled.csv", text(lambda t: f"Wage survey,,,,,,,,\n{t}"), "--skip-rows 1", "--skip-rows"),
-    ("sheets.xlsx", workbook, "--sheet Data", "'Notes', 'Data'. Choose one with --sheet"),
-    ("title.xlsx", titled_workbook, "--skip-rows 2", "--skip-rows"),
+    ("waves.xlsx", two_waves, "--sheet Data", "'Pilot', 'Data'. Choose one with --sheet"),
+    ("preface.csv", text(lambda t: "A remark\n" * 150 + t), "--skip-rows 150", "--skip-rows"),
     ("parquet.bin", TABLE.to_parquet, "--type parquet", "--type"),
     (
         "text.xlsx",
@@ -198,11 +206,13 @@ def test_na_can_be_a_level(select, clean):
         (".", None, "", "Is a directory"),
         ("data.csv", b"", "", "is empty"),
         ("data.csv", b"y,s,x\n", "", "no rows"),
-        ("data.csv", b"y,s,x,x\n1,1,2,3\n", "", "two columns named 'x'"),
-        ("data.csv", b"1.5,1,2\n2.5,0,3\n", "", "does not look like the columns' names"),
+        ("data.csv", b"y,s,x3,x3\n1,1,2,3\n", "", "two columns named 'x3'"),
+        ("data.csv", b"1.5,1,2\n2.5,0,3\n", "", "a name that the formulas use"),
         ("data.csv", b"y,s\n1,1\n2,0,5\n", "", "line 3 has more cells"),
         ("data.csv", b'y,s\n1,1\n"2,0\n', "", "quotation mark is never closed"),
-        ("data.csv", b"y;s\n1.234;1\n2,5;0\n", "--separator ; --decimal ,", "holds '1.234'"),
+        ("data.csv", b"y;s\n1.23;1\n2,5;0\n", "--separator ; --decimal ,", "holds '1.23'"),
+        ("data.csv", b"y,s\n", "--decimal , --thousands ,", "must differ"),
+        ("data.csv", b"y,s,x3,x5,region,xx4\n1,1,1,1,a,1\n", "", "Did you mean 'xx4'?"),
         ("data.csv", b"y,s\n", "--sheet Data", "--sheet does not apply"),
         ("data.sav", b"", "", "Export it as"),
         *(
@@ -229,3 +239,37 @@ def test_predictions_read_the_same_files_and_keep_the_files_row_numbers(select, 
     fitted = predict()[:2]
     assert fitted.index.tolist() == [1, 3]
     np.testing.assert_allclose(predict("new.csv", "--separator", ";", "--decimal", ","), fitted)
+
+
+def test_later_files_are_read_as_the_saved_one_was(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    codes = np.array(["1.1", "1.10", "2"])[TABLE.index % 3]
+    regions = TABLE["region"].map({"north": "NA", "south": "EU", "Zürich": "AS"})
+    table = TABLE.assign(code=codes, region=regions)
+    # Alone, these rows would be a column of numbers and a column of blanks.
+    is_later = (table["code"] == "1.10") & (table["region"] == "NA") & (table.index > 100)
+    pd.concat([table[~is_later], table[is_later]]).to_csv("all.csv")
+    table[~is_later].to_csv("first.csv")
+    table[is_later].to_csv("later.csv")
+
+    def run(line, *more):
+        assert main([*line.split(), *more, "--format", "csv"]) == 0
+        return pd.read_csv(io.StringIO(capsys.readouterr().out))
+
+    plan = ["--outcome", "x1 ~ x2 + C(code) + region", "--seed", "1"]
+    whole = run("sequential all.csv --save all.nc", *plan)
+    run("sequential first.csv --save first.nc", *plan)
+    resumed = run("sequential later.csv --resume first.nc")
+    assert resumed["pip"][-3:].tolist() == whole["pip"].tolist()
+    fitted = run("predict all.nc").drop(columns="row")[-is_later.sum() :]
+    np.testing.assert_allclose(run("predict all.nc later.csv").drop(columns="row"), fitted)
+
+
+def test_piped_output_is_utf_8_whatever_the_code_page():
+    done = subprocess.run(
+        [sys.executable, "-m", "pymc_heckbvs", "linear", "ρ.csv", "--outcome", "y ~ x"],
+        env=os.environ | {"PYTHONIOENCODING": "cp1252"},
+        cwd=ROOT,
+        capture_output=True,
+    )
+    assert "ρ.csv" in done.stderr.decode()

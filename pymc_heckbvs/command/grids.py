@@ -1,125 +1,168 @@
-"""Text files and spreadsheets: untyped cells under a row of names."""
+"""The cells of a text file or a sheet, and which of their rows are names, data or remarks."""
 
 import re
-import warnings
-from argparse import Namespace
-from collections.abc import Callable
-from functools import partial
-from pathlib import Path
-from typing import IO
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
-from pandas.api import types
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from pymc_heckbvs.arrays import Floats
+from pymc_heckbvs.command.markers import DEFAULTS
+from pymc_heckbvs.command.needs import Needs
 from pymc_heckbvs.design import limits
 from pymc_heckbvs.design.table import Column
-from pymc_heckbvs.design.text import as_numbers, looks_numeric
-from pymc_heckbvs.errors import InputError, listed
+from pymc_heckbvs.design.text import is_number, looks_numeric
+from pymc_heckbvs.errors import InputError, nearest
 
-type Source = Callable[[], Path | IO[bytes]]
-
-# pandas also reads "None" and "null" as blank, but they are often a factor's level.
-_BLANKS = [".", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL"]
-_SEPARATORS = {";": "';'", "\t": "tab", "|": "'|'", ",": "','"}
-
-
-def read_text(source: Source, options: Namespace, separator: str) -> pd.DataFrame:
-    def read(**more: object) -> pd.DataFrame:
-        return pd.read_csv(
-            source(),
-            sep=separator,
-            encoding=options.encoding,
-            skipinitialspace=True,
-            skip_blank_lines=options.job != "predict",  # whose output numbers the rows
-            index_col=False,
-            low_memory=False,
-            **more,
-        )
-
-    with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
-        return _read_grid(read, options, separator)
+TOP = 100  # rows among which the names are sought
+HEAD = slice(5000)  # the rows that show a file's habits
+PADDING = " \t\n\r\0\x1a\u00a0\u200b\u202f\u3000\ufeff"
+_ERROR_CELL = re.compile(r"#\S+[!?]|#{3,}|Err:\d+")  # #DIV/0!, in any language
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
 
 
-def read_excel(source: Source, options: Namespace) -> pd.DataFrame:
-    # The reader's warnings are about how pandas calls it, not about the file.
-    with warnings.catch_warnings(action="ignore"), pd.ExcelFile(source(), "calamine") as book:
-        sheets, wanted = book.sheet_names, options.sheet
-        if wanted is None and len(sheets) > 1:
-            filled = [
-                name for name in sheets if pd.read_excel(book, name, header=None, nrows=20).size
-            ]
-            if len(filled) > 1:
-                raise InputError(f"it has the sheets {listed(filled)}. Choose one with --sheet.")
-            sheets = filled or sheets
-        if wanted not in (None, *sheets):
-            raise InputError(f"it has no sheet {wanted!r}, only {listed(sheets)}.")
-        return _read_grid(partial(pd.read_excel, book, wanted or sheets[0]), options)
+@dataclass
+class Grid:
+    """It is changed in place, a column at a time, since a copy would double the memory."""
+
+    names: list[str]  # a column without one holds row labels, as R and pandas write them
+    columns: list[pa.ChunkedArray]  # of text
+    rows: pd.Index  # counted from 0 under the names
+    first_line: int  # the file's number for row 0
+    separator: str = ""  # a sheet has none
+    stored: dict[int, Floats] = field(default_factory=dict)  # by row, a sheet's true numbers
+
+    @property
+    def named(self) -> list[int]:
+        return [j for j, name in enumerate(self.names) if name]
+
+    def text(self, j: int, part: slice = slice(None)) -> Column:
+        cells = pc.utf8_trim(self.columns[j][part], PADDING)
+        return pd.Series(pd.array(cells, "str"), self.rows[part], name=self.names[j], copy=False)
+
+    def cells(self, position: int) -> list[str]:
+        return [(self.columns[j][position].as_py() or "").strip(PADDING) for j in self.named]
+
+    def place(self, row: int, j: int | None = None) -> str:
+        line = self.first_line + row
+        if self.separator:
+            return f"line {line}"
+        return f"row {line}" if j is None else f"cell {_letters(j)}{line}"
+
+    def fault(self, j: int, text: Column, cell: str, cause: str) -> InputError:
+        where = self.place((text == cell).idxmax(), j)
+        return InputError(f"the column {self.names[j]!r} holds {cell!r} in {where}, {cause}")
+
+    def require_no_error_cells(self, j: int, text: Column) -> None:
+        for cell in filter(_ERROR_CELL.fullmatch, text.unique().dropna()):
+            cause = f"a spreadsheet's error. Correct it, or give --na '{cell}' if it marks a blank."
+            raise self.fault(j, text, cell, cause)
+
+    def drop(self, positions: Sequence[int]) -> None:
+        is_kept = np.ones(len(self.rows), dtype=bool)
+        is_kept[list(positions)] = False
+        n_kept = int(is_kept.sum())
+        has_gaps = not is_kept[:n_kept].all()
+        for j, column in enumerate(self.columns):
+            self.columns[j] = column.filter(is_kept) if has_gaps else column[:n_kept]
+        self.rows = self.rows[is_kept] if has_gaps else self.rows[:n_kept]
 
 
-def _read_grid(
-    read: Callable[..., pd.DataFrame], options: Namespace, separator: str = ""
-) -> pd.DataFrame:
-    read = partial(read, skiprows=options.skip_rows, keep_default_na=False)
-    # The names are read alone first, because pandas renames a repeated one without a word.
-    names = [name.strip() for name in read(header=None, nrows=1, dtype=str).fillna("").values.flat]
-    limits.require_small_table(0, len(names))
-    _require_separator(names, separator)
-    _require_names(names, fewest=1 if options.job == "predict" else 2)
-
-    blanks = ["", *options.na, *([] if options.no_default_na else _BLANKS)]
-    most_rows = min(limits.MAX_ROWS, limits.MAX_CELLS // len(names))
-    marks = {"decimal": options.decimal or ".", "thousands": options.thousands}
-    table = read(na_values=blanks, nrows=most_rows + 1, **marks)
-    if len(table) > most_rows:
-        raise InputError(f"it has over {most_rows:,} rows, the limit for {len(names):,} columns.")
-    # A column without a name holds row labels, as R and pandas write them, or nothing.
-    named = [k for k, name in enumerate(names) if name]
-    if 2 * len(named) < table.notna().any().sum():
-        raise _not_names(names)
-    table = table.iloc[:, named].set_axis([names[k] for k in named], axis=1)
-    for name in table:
-        if types.is_string_dtype(table[name].dropna()):
-            text = table[name].str.strip()
-            table[name] = as_numbers(_in_plain_notation(text.mask(text.isin(blanks)), **marks))
-    return table
+def _letters(j: int) -> str:
+    return (_letters(j // 26 - 1) if j >= 26 else "") + chr(ord("A") + j % 26)
 
 
-def _require_separator(names: list[str], separator: str) -> None:
-    for other, spelling in _SEPARATORS.items() if separator else ():
-        if other != separator and "".join(names).count(other) >= len(names):
-            raise InputError(
-                f"its names seem to be separated by {other!r}. Give --separator {spelling}"
-                + ", with --decimal , if it has decimal commas" * (other == ";")
-                + "; or --skip-rows, if that line is a title."
-            )
+def header_among(rows: Sequence[Sequence[str]], needs: Needs) -> int:
+    """Find the row with most of the formulas' names; failing that, the first that is not empty."""
+
+    def merit(k: int) -> tuple[int, ...]:
+        cells = {cell.strip(PADDING) for cell in rows[k]} - {""}
+        if not (found := needs.count_in(cells)):
+            return 0, bool(cells)
+        # A title may have a name or two in it, and so may a row of data.
+        return found, len(cells & needs.names), len(cells) - 2 * sum(map(is_number, cells))
+
+    best = max(range(len(rows)), key=merit, default=None)
+    if best is None or not any(merit(best)):
+        raise InputError("it is empty, or --skip-rows leaves nothing.")
+    return best
 
 
-def _require_names(names: list[str], fewest: int) -> None:
-    named = pd.Series([name for name in names if name], dtype=str)
-    if len(named) < fewest or (looks_numeric(named) and named.str.contains(r"^-|\.").any()):
-        raise _not_names(names)
-    for name in named[named.duplicated()]:
-        raise InputError(f"it has two columns named {name!r}. Rename one.")
-
-
-def _not_names(names: list[str]) -> InputError:
-    return InputError(
-        f"its first row, {' '.join(filter(None, names))[:60]!r}, does not look like the columns' "
-        "names. If a title comes first, give --skip-rows; otherwise check the --separator."
-    )
-
-
-def _in_plain_notation(text: Column, decimal: str, thousands: str | None) -> Column:
-    """One word leaves a column's numbers as text, and so deaf to --decimal and --thousands."""
-    if (decimal == "." and not thousands) or not looks_numeric(text):
-        return text
-    grouped = rf"(?:{re.escape(thousands)}\d{{3}})*" if thousands else ""
-    is_number = text.str.fullmatch(rf"[-+]?\d*{grouped}(?:{re.escape(decimal)}\d+)?", na=False)
-    misread = text[~is_number & text.str.fullmatch(r"[-+]?\d*\.\d+", na=False)]
-    if len(misread):
+def names_in(header: Sequence[str], needs: Needs, advice: str) -> list[str]:
+    names = [cell.strip(PADDING) for cell in header]
+    if needs.names and not needs.count_in(names):
+        name, shown = min(needs.names), " ".join(filter(None, names))[:60]
         raise InputError(
-            f"the column {text.name!r} holds {misread.iloc[0]!r}, but the decimal mark is given "
-            f"as {decimal!r}. Check --decimal and --thousands."
+            f"none of its first rows has a name that the formulas use, such as {name!r}."
+            f"{nearest(name, names)} It begins with {shown!r}. {advice}"
         )
-    plain = text.str.replace(thousands, "") if thousands else text
-    return text.mask(is_number, plain.str.replace(decimal, "."))
+    return needs.spelled(names)
+
+
+def require_small_file(n_rows: int, n_columns: int) -> None:
+    limits.require_small_table(0, n_columns)
+    most = min(limits.MAX_ROWS, limits.MAX_CELLS // max(n_columns, 1))
+    if n_rows > most:
+        raise InputError(f"it has over {most:,} rows, the limit for {n_columns:,} columns.")
+
+
+def keep_data_rows(grid: Grid, blanks: Collection[str]) -> None:
+    """Drop empty rows, units under the names, and notes under the data."""
+    grid.drop(_empty(grid, blanks))
+    while len(grid.rows) > 1 and _is_units(grid, blanks):
+        grid.drop([0])
+    grid.drop(_notes(grid))
+    _require_no_total(grid)
+
+
+def _empty(grid: Grid, blanks: Collection[str]) -> list[int]:
+    is_empty, markers = np.ones(len(grid.rows), bool), pa.array([None, *blanks], pa.string())
+    for j in grid.named:
+        cells = grid.columns[j] if is_empty.all() else grid.columns[j].filter(is_empty)
+        is_empty[is_empty] = np.asarray(pc.is_in(pc.utf8_trim(cells, PADDING), markers))
+        if not is_empty.any():
+            break
+    return list(np.flatnonzero(is_empty))
+
+
+def _is_units(grid: Grid, blanks: Collection[str]) -> bool:
+    """Whether the first row has no number, and words above numbers that never come again."""
+    cells = grid.cells(0)
+    if any(is_number(cell.lstrip("<>≤≥=~")) or _ERROR_CELL.fullmatch(cell) for cell in cells):
+        return False
+    above_numbers = []
+    for j, cell in zip(grid.named, cells, strict=True):
+        below = grid.text(j, HEAD).iloc[1:]
+        if cell and (below == cell).any():
+            return False
+        if cell not in {*blanks, *DEFAULTS} and looks_numeric(below[~below.isin(DEFAULTS)]):
+            above_numbers.append(cell)
+    return len(above_numbers) >= min(2, sum(map(bool, cells)))
+
+
+def _notes(grid: Grid) -> range:
+    """Find last rows that hold one remark each, after a gap or where a number would belong."""
+    end = start = len(grid.rows)
+    has_prose = False
+    for position in range(end - 1, max(end - TOP, 0), -1):
+        first, *others = grid.cells(position)
+        if not others or any(others) or is_number(first):
+            break
+        has_prose |= " " in first
+        follows_gap = has_prose and grid.rows[position] > grid.rows[position - 1] + 1
+        if follows_gap or looks_numeric(grid.text(grid.named[0], HEAD).iloc[:position]):
+            start = position
+    return range(start, end)
+
+
+def _require_no_total(grid: Grid) -> None:
+    last = grid.cells(len(grid.rows) - 1) if len(grid.rows) > 1 else []
+    for j, cell in zip(grid.named, last, strict=False):
+        if _TOTAL.fullmatch(cell) and (grid.text(j) == cell).sum() == 1:
+            raise InputError(
+                f"{grid.place(grid.rows[-1])} says {cell!r}, so it seems to sum up the others. "
+                "Delete it, or move it up if it is data."
+            )

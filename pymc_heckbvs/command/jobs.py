@@ -13,8 +13,7 @@ import numpy as np
 
 from pymc_heckbvs.command import output
 from pymc_heckbvs.command.cluster import connected
-from pymc_heckbvs.command.files import read_table
-from pymc_heckbvs.command.models import analysis_of, load_as, model_of
+from pymc_heckbvs.command.models import analysis_of, load_as, model_of, rows_to_add, rows_to_predict
 from pymc_heckbvs.errors import InputError, SearchWarning
 from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.storage.atomic import require_writable, write_atomically
@@ -60,7 +59,7 @@ def _from_saved(options: Namespace) -> str:
         table = result.coefficients(conditional=options.conditional, level=options.level)
         _show(output.of_table(table.reset_index(), result), options)
     else:
-        new = read_table(options) if options.file else None
+        new = rows_to_predict(result, options) if options.file else None
         table = result.predict(
             new, options.kind, natural_scale=options.natural_scale, level=options.level
         )
@@ -111,7 +110,7 @@ def _study(options: Namespace) -> str:
 
 def _sequential(options: Namespace) -> str:
     analysis = analysis_of(options)
-    rows, before = read_table(options), analysis.n_rows
+    rows, before = rows_to_add(analysis, options), analysis.n_rows
     if options.every is None:
         analysis = analysis.update(rows)
     else:

@@ -4,6 +4,7 @@ import gc
 import io
 import os
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -44,7 +45,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status = run(options)
         sys.stdout.flush()
     except (InputError, ScoringError, ModuleNotFoundError) as error:
-        print(f"heckbvs: error: {_in_the_commands_terms(error)}", file=sys.stderr)
+        print(f"heckbvs: error: {_in_the_commands_terms(error, options)}", file=sys.stderr)
         return BAD_INPUT
     except MemoryError:
         print("heckbvs: error: Out of memory. Use fewer rows or terms.", file=sys.stderr)
@@ -58,7 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return _EXIT_STATUSES[status]
 
 
-def _in_the_commands_terms(error: Exception) -> str:
+def _in_the_commands_terms(error: Exception, options: Namespace) -> str:
     message = (
         " ".join(str(error).splitlines())
         .replace("missing='drop'", "--missing drop")
@@ -69,5 +70,5 @@ def _in_the_commands_terms(error: Exception) -> str:
     if isinstance(error, CellError):
         from pymc_heckbvs.command.files import option_for
 
-        message += option_for(error.cell)
+        message += option_for(error.cell, vars(options).get("file") or "")
     return message

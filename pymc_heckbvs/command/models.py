@@ -9,6 +9,7 @@ import pandas as pd
 
 from pymc_heckbvs import datasets
 from pymc_heckbvs.command.files import read_table
+from pymc_heckbvs.command.needs import needs_of
 from pymc_heckbvs.command.options import build_parser
 from pymc_heckbvs.errors import InputError
 from pymc_heckbvs.linear.model import LinearBVS
@@ -22,7 +23,8 @@ from pymc_heckbvs.simulation import simulate
 
 def model_of(options: Namespace) -> HeckmanBVS | LinearBVS:
     if options.job == "linear":
-        return LinearBVS(options.outcome, read_table(options), **_model_options(options))
+        table = read_table(options, needs_of(options.outcome, None, options.auxiliary))
+        return LinearBVS(options.outcome, table, **_model_options(options))
     if options.job in ("spike-and-slab", "adaptive-lasso"):
         return HeckmanBVS(*_formulas_and_data(options), **_term_options(options))
     return HeckmanBVS(
@@ -50,6 +52,19 @@ def analysis_of(options: Namespace) -> SequentialBVS:
         random_seed=options.seed,
         **_model_options(options),
     )
+
+
+def rows_to_add(analysis: SequentialBVS, options: Namespace) -> pd.DataFrame:
+    plan = analysis._plan
+    needs = needs_of(plan.outcome, plan.selection, plan.auxiliary)
+    return read_table(options, needs.like(analysis._table) if analysis.n_rows else needs)
+
+
+def rows_to_predict(result: SearchResult, options: Namespace) -> pd.DataFrame:
+    design = result.model._design
+    needs = needs_of(design.outcome.formula, design.selection.formula, design.auxiliary)
+    saved = design.source[[name for name in design.variables if name not in needs.responses]]
+    return read_table(options, needs.like(saved))
 
 
 def _require_no_new_plan(options: Namespace) -> None:
@@ -93,7 +108,8 @@ def _term_options(options: Namespace) -> dict[str, Any]:
 
 def _formulas_and_data(options: Namespace) -> tuple[str, str, pd.DataFrame]:
     if options.job != "demo":
-        return options.outcome, options.selection, read_table(options)
+        needs = needs_of(options.outcome, options.selection, options.auxiliary)
+        return options.outcome, options.selection, read_table(options, needs)
     if options.name == "simulated":
         print(
             "Simulated data: x1 to x5 drive both equations, and x6 to x10 neither.", file=sys.stderr
