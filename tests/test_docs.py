@@ -27,8 +27,9 @@ def test_python_snippets_run(page, tmp_path, monkeypatch):
 def test_shell_snippets_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     load("rand.csv").to_csv("rand.csv", index=False)
-    for name in ("wages.csv", "applicants.csv"):
-        load("mroz.csv").rename(columns={"lfp": "works"}).to_csv(name, index=False)
+    people = load("mroz.csv").rename(columns={"lfp": "works"})
+    people[::2].to_csv("wages.csv", index=False)
+    people[1::2].to_csv("applicants.csv", index=False)
     lines = re.findall(r"^heckbvs (.*)", (ROOT / "docs" / page).read_text(), re.MULTILINE)
     assert {main(shlex.split(line, comments=True)) for line in lines} == {0}
 

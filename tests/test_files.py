@@ -273,3 +273,9 @@ def test_piped_output_is_utf_8_whatever_the_code_page():
         capture_output=True,
     )
     assert "ρ.csv" in done.stderr.decode()
+
+
+def test_a_code_is_refused_with_both_ways_out(select):
+    TABLE.assign(x3=TABLE["x3"].mask(TABLE.index < 3, -999)).to_csv("coded.csv")
+    assert "Give --na -999 to make it one, or give --real -999 if" in select("coded.csv")
+    assert len(select("coded.csv", "--real", "-999")) == 4

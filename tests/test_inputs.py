@@ -138,6 +138,11 @@ FAULTS = [
         lambda d: d.assign(y=d["y"].astype(object).fillna(".")),
         "holds '.'",
     ),
+    (
+        "y ~ x1 | I(s != 0) ~ x2",
+        lambda d: d.assign(s=d["s"].astype(object).mask(d.index == 1, "refused")),
+        "'refused' in row 2",
+    ),
     (USUAL, lambda d: d.assign(x2=datetime.date(2020, 1, 1)), "'x2' holds dates"),
     (USUAL, lambda d: d.assign(x2=[[1]] * len(d)), "'x2' holds neither"),
     (USUAL, lambda d: d.assign(x2=d["x2"] * 1j), "'x2' holds neither"),

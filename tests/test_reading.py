@@ -13,9 +13,9 @@ from conftest import ROOT
 from pandas.testing import assert_frame_equal
 
 from pymc_heckbvs import InputError
-from pymc_heckbvs.command.files import read_table
-from pymc_heckbvs.command.needs import needs_of
 from pymc_heckbvs.command.options import build_parser
+from pymc_heckbvs.command.reading.files import read_table
+from pymc_heckbvs.command.reading.needs import needs_of
 from pymc_heckbvs.design import limits
 
 SAMPLES = ROOT / "tests" / "samples"

@@ -112,9 +112,11 @@ def _sequential(options: Namespace) -> str:
     analysis = analysis_of(options)
     rows, before = rows_to_add(analysis, options), analysis.n_rows
     if options.every is None:
-        analysis = analysis.update(rows)
+        analysis = analysis.update(rows, real=options.real)
     else:
-        analysis = analysis.replay(rows, options.every, progressbar=not options.quiet)
+        analysis = analysis.replay(
+            rows, options.every, real=options.real, progressbar=not options.quiet
+        )
     if options.save:
         analysis.save(options.save)
     _show(output.of_sequence(analysis), options)

@@ -3,6 +3,7 @@
 import gc
 import io
 import os
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -67,8 +68,10 @@ def _in_the_commands_terms(error: Exception, options: Namespace) -> str:
         .replace("outcome_unit=", "--outcome-unit ")
         .replace("confidence_set=None", "--confidence-set none")
     )
+    message = re.sub(r"Replace (\S+) by a blank", r"Give --na \1 to make it one", message)
+    message = re.sub(r"pass real=\[(\S+)\]", r"give --real \1", message)
     if isinstance(error, CellError):
-        from pymc_heckbvs.command.files import option_for
+        from pymc_heckbvs.command.reading.files import option_for
 
         message += option_for(error.cell, vars(options).get("file") or "")
     return message

@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from pymc_heckbvs import datasets
-from pymc_heckbvs.command.files import read_table
-from pymc_heckbvs.command.needs import needs_of
 from pymc_heckbvs.command.options import build_parser
+from pymc_heckbvs.command.reading.files import read_table
+from pymc_heckbvs.command.reading.needs import needs_of
 from pymc_heckbvs.errors import InputError
 from pymc_heckbvs.linear.model import LinearBVS
 from pymc_heckbvs.model import HeckmanBVS
@@ -24,11 +24,12 @@ from pymc_heckbvs.simulation import simulate
 def model_of(options: Namespace) -> HeckmanBVS | LinearBVS:
     if options.job == "linear":
         table = read_table(options, needs_of(options.outcome, None, options.auxiliary))
-        return LinearBVS(options.outcome, table, **_model_options(options))
+        return LinearBVS(options.outcome, table, real=options.real, **_model_options(options))
     if options.job in ("spike-and-slab", "adaptive-lasso"):
-        return HeckmanBVS(*_formulas_and_data(options), **_term_options(options))
+        return HeckmanBVS(*_formulas_and_data(options), real=options.real, **_term_options(options))
     return HeckmanBVS(
         *_formulas_and_data(options),
+        real=options.real,
         family=options.family,
         scale_prior=options.scale_prior,
         **_model_options(options),
@@ -72,7 +73,7 @@ def _require_no_new_plan(options: Namespace) -> None:
         vars(build_parser().parse_args([job, "-"])) for job in ("sequential", "predict")
     )
     for name in sorted(
-        defaults.keys() - of_files.keys() - {"every", "resume", "plot", "save", "quiet"}
+        defaults.keys() - of_files.keys() - {"every", "resume", "plot", "save", "quiet", "real"}
     ):
         if getattr(options, name) != defaults[name]:
             raise InputError(

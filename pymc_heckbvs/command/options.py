@@ -67,7 +67,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     for own in (select, linear, sequential, audit, sensitivity, slab, lasso, predict):
         add_file_options(own)
-    demo.set_defaults(missing="raise", auxiliary=[])
+    demo.set_defaults(missing="raise", auxiliary=[], real=[])
     for own in (select, linear, audit, sensitivity, demo):
         _add_model_options(own, is_heckman=own is not linear)
         _add_search_options(own, is_heckman=own is not linear)
@@ -95,6 +95,14 @@ def _add_input(parser: argparse.ArgumentParser, is_resumable: bool, is_linear: b
         default=[],
         metavar="COLUMN",
         help="tells about the blanks, but is no candidate; repeatable",
+    )
+    add(
+        "--real",
+        action="append",
+        type=float,
+        default=[],
+        metavar="VALUE",
+        help="looks like a code for a blank, such as -999, but is real; repeatable",
     )
 
 

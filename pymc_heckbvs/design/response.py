@@ -28,12 +28,13 @@ class Response:
 
     def __init__(self, formula: Formula, reading: Reading) -> None:
         (self.expression,), self._reading = formula.terms[0].parts, reading
+        self.is_legacy = reading.is_legacy
         self.name, self.columns = self.expression.name, list(self.expression.columns)
 
     def evaluate(self, part: pd.DataFrame) -> Column:
         if self.expression.is_column:
             return part[self.columns[0]]
-        if not self._reading.is_legacy:
+        if not self.is_legacy:
             part = part.astype(dict.fromkeys(part.select_dtypes(_NARROW), np.int64))
         values = Calculator(self._reading).by_row(self.expression, part.reset_index(drop=True))
         if np.ndim(values) != 1:
@@ -55,6 +56,8 @@ def read_selection(
         needed = [] if indicator.expression.reads_blanks else needed
         seen = [name for name in needed if name in outcome.columns]
         needed = [name for name in needed if name not in seen]
+        if indicator.expression.is_arithmetic and not indicator.is_legacy:
+            _blame_text(part.select_dtypes(exclude="category"))  # "refused" != 0 would be true
     try:
         values = indicator.evaluate(part)
     except InputError:

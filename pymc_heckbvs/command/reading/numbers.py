@@ -6,8 +6,8 @@ from argparse import Namespace
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.command import markers, notation
-from pymc_heckbvs.command.grids import HEAD, Grid
+from pymc_heckbvs.command.reading import markers, notation
+from pymc_heckbvs.command.reading.grids import HEAD, Grid
 from pymc_heckbvs.design.table import Column
 from pymc_heckbvs.design.text import is_number
 

@@ -10,15 +10,11 @@ from typing import NamedTuple
 import pandas as pd
 from pandas.api.types import infer_dtype, is_numeric_dtype
 
+from pymc_heckbvs.design.formulas import split
+from pymc_heckbvs.design.formulas.scanning import PIECE, unquoted
 from pymc_heckbvs.design.table import Column
 from pymc_heckbvs.design.text import looks_numeric
 from pymc_heckbvs.errors import InputError
-
-_TOKEN = re.compile(
-    r"""`(?P<ticked>[^`]*)` | \bQ\(\s*(?P<mark>['"])(?P<quoted>.*?)(?P=mark)\s*\)
-    | (?P<text>'[^']*'|"[^"]*") | (?P<word>[^\s~+\-*/:^%(){}\[\],=<>!&|'"`]+) | [=<>!]= | \S""",
-    re.VERBOSE,
-)
 
 
 @dataclass(frozen=True)
@@ -83,14 +79,14 @@ class _Mention(NamedTuple):
 
 
 def needs_of(outcome: str, selection: str | None, auxiliary: Sequence[str] = ()) -> Needs:
-    """The only place where reading a file depends on the formulas' language."""
-    sides = (*outcome.rpartition("~")[::2], *(selection or "").rpartition("~")[::2])
+    """The formulas cannot be parsed yet, since that needs the columns' names."""
+    sides = (*split(outcome, "outcome"), *split(selection or "", "selection"))
     y, x, s, w = (list(_mentions(side)) for side in sides)
     extras = [*map(_Mention, auxiliary), *_mentions(" + ".join(auxiliary))]
     everything = y + x + s + w + extras
     dotted = [_names(side) for side in (x, w) if _Mention(".") in side]
     kept = _names(one for one in everything if not one.is_removed)
-    tokens = _TOKEN.finditer(" ".join(sides))
+    pieces = PIECE.findall(" ".join(sides))
     return Needs(
         names=_names(everything),
         factors=_names(one for one in everything if one.is_factor),
@@ -98,7 +94,7 @@ def needs_of(outcome: str, selection: str | None, auxiliary: Sequence[str] = ())
         left_out=_names(everything).intersection(*dotted) - kept,
         responses=_names(y + s) - _names(x + w + extras),
         outcomes=_names(y) - _names(x + s + w + extras) if s else frozenset(),
-        texts=frozenset(token["text"][1:-1] for token in tokens if token["text"]),
+        texts=frozenset(piece[1:-1] for piece in pieces if piece[0] in "'\""),
     )
 
 
@@ -107,16 +103,18 @@ def _names(mentions: Iterable[_Mention]) -> frozenset[str]:
 
 
 def _mentions(formula: str) -> Iterator[_Mention]:
-    tokens = list(_TOKEN.finditer(formula))
-    texts, depth = ["", "", *(token[0] for token in tokens), ""], 0
-    for k, token in enumerate(tokens):
-        function, before, text, after = texts[k : k + 4]
+    formula = re.sub(r"""\bQ\(\s*(['"])(.*?)\1\s*\)""", r"`\2`", formula)
+    pieces = ["", "", *(piece for piece in PIECE.findall(formula) if not piece.isspace()), "", ""]
+    depth = 0
+    for k in range(2, len(pieces) - 2):
+        function, before, text, after, further = pieces[k - 2 : k + 3]
         depth += (text in "([{") - (text in ")]}")
         is_factor = function in ("C", "factor") and before == "(" and after in (",", ")")
         is_removed = depth == 0 and before == "-" and after in ("", "+", "-")
-        if name := token["ticked"] or token["quoted"]:
-            yield _Mention(name, is_factor, is_removed)
-        elif token["word"] and after != "=" and not re.fullmatch(r"\.?\d[\d.e]*", text):
+        is_keyword = after == "=" != further
+        if text[0] == "`":
+            yield _Mention(unquoted(text), is_factor, is_removed)
+        elif re.match(r"[\w.]", text) and not (is_keyword or re.fullmatch(r"\.?\d[\d.e]*", text)):
             if after != "(":
                 yield _Mention(text, is_factor, is_removed)
             # Whether fam.inc.values is a name or has a name at its head, only the file can say.

@@ -14,9 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from pymc_heckbvs.command import grids
-from pymc_heckbvs.command.grids import Grid
-from pymc_heckbvs.command.needs import Needs
+from pymc_heckbvs.command.reading import grids
+from pymc_heckbvs.command.reading.grids import Grid
+from pymc_heckbvs.command.reading.needs import Needs
 from pymc_heckbvs.errors import InputError
 
 _SEPARATORS = "\t;,|"  # a name is likelier to hold a comma than a tab or a semicolon

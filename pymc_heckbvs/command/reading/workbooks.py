@@ -17,9 +17,9 @@ from python_calamine import (
     SheetTypeEnum,
 )
 
-from pymc_heckbvs.command import grids
-from pymc_heckbvs.command.grids import Grid
-from pymc_heckbvs.command.needs import Needs
+from pymc_heckbvs.command.reading import grids
+from pymc_heckbvs.command.reading.grids import Grid
+from pymc_heckbvs.command.reading.needs import Needs
 from pymc_heckbvs.errors import InputError, listed
 
 _TIMES = (datetime.date, datetime.time, datetime.timedelta)

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
-from pymc_heckbvs.command import markers, notation
-from pymc_heckbvs.command.grids import HEAD, Grid
-from pymc_heckbvs.command.labels import LabelReader, are_truth_values
-from pymc_heckbvs.command.needs import Needs
-from pymc_heckbvs.command.numbers import LONGEST_CODE, NumberReader
+from pymc_heckbvs.command.reading import markers, notation
+from pymc_heckbvs.command.reading.grids import HEAD, Grid
+from pymc_heckbvs.command.reading.labels import LabelReader, are_truth_values
+from pymc_heckbvs.command.reading.needs import Needs
+from pymc_heckbvs.command.reading.numbers import LONGEST_CODE, NumberReader
 from pymc_heckbvs.design.table import Column
 from pymc_heckbvs.design.text import looks_numeric
 from pymc_heckbvs.errors import InputError

@@ -10,9 +10,9 @@ import pandas as pd
 from pandas.api import types
 from pyarrow.parquet import read_metadata
 
-from pymc_heckbvs.command.markers import without_codes
-from pymc_heckbvs.command.needs import Needs
-from pymc_heckbvs.command.numbers import LONGEST_CODE
+from pymc_heckbvs.command.reading.markers import without_codes
+from pymc_heckbvs.command.reading.needs import Needs
+from pymc_heckbvs.command.reading.numbers import LONGEST_CODE
 from pymc_heckbvs.design import limits
 from pymc_heckbvs.design.table import Column
 from pymc_heckbvs.design.text import looks_numeric

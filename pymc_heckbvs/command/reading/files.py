@@ -13,12 +13,12 @@ from typing import IO, Any
 
 import pandas as pd
 
-from pymc_heckbvs.command import markers
-from pymc_heckbvs.command.columns import Columns
-from pymc_heckbvs.command.delimited import read_text
-from pymc_heckbvs.command.needs import Needs
-from pymc_heckbvs.command.typed import read_parquet, read_stata
-from pymc_heckbvs.command.workbooks import read_sheet
+from pymc_heckbvs.command.reading import markers
+from pymc_heckbvs.command.reading.columns import Columns
+from pymc_heckbvs.command.reading.delimited import read_text
+from pymc_heckbvs.command.reading.needs import Needs
+from pymc_heckbvs.command.reading.typed import read_parquet, read_stata
+from pymc_heckbvs.command.reading.workbooks import read_sheet
 from pymc_heckbvs.errors import InputError, listed
 
 _TYPES = {

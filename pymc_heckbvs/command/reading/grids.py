@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pymc_heckbvs.arrays import Floats
-from pymc_heckbvs.command.markers import DEFAULTS
-from pymc_heckbvs.command.needs import Needs
+from pymc_heckbvs.command.reading.markers import DEFAULTS
+from pymc_heckbvs.command.reading.needs import Needs
 from pymc_heckbvs.design import limits
 from pymc_heckbvs.design.table import Column
 from pymc_heckbvs.design.text import is_number, looks_numeric

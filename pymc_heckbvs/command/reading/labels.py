@@ -6,9 +6,9 @@ import unicodedata
 from argparse import Namespace
 from collections.abc import Collection
 
-from pymc_heckbvs.command import markers
-from pymc_heckbvs.command.grids import HEAD, Grid
-from pymc_heckbvs.command.needs import Needs
+from pymc_heckbvs.command.reading import markers
+from pymc_heckbvs.command.reading.grids import HEAD, Grid
+from pymc_heckbvs.command.reading.needs import Needs
 from pymc_heckbvs.design.table import Column
 from pymc_heckbvs.design.text import looks_numeric
 

@@ -1,0 +1,1 @@
+"""From a file to the table that the formulas ask for."""
