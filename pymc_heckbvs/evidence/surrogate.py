@@ -65,7 +65,7 @@ def new_workspace(prior: ColumnPrior) -> Workspace:
         np.zeros(size, dtype=np.int64),
         np.zeros((size, size)),
         aligned_zeros(size, size),
-        aligned_zeros(size + 2, size),
+        aligned_zeros(2 + size + 1, size),  # the gradient, the mean and `room_for_factors`
     )
 
 
