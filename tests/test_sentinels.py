@@ -56,6 +56,9 @@ def test_a_code_among_the_outcomes_is_refused_beside_an_indicator():
 def test_a_code_is_harmless_where_it_is_unread_named_or_a_level():
     table = BASE.assign(v=CODED["-9"], unread=BASE["x1"].where(BASE["s"] == 1, -999))
     assert build(table, ["unread", "C(v)"], ["np.where(v == -9, 0, v)"]).n_rows == 300
+    assert build(table.fillna({"y": -999}), xs(1), ["I(lag(y).fillna(0))"]).n_rows == 300
+    with pytest.raises(hb.InputError, match="'unread' holds -999"):  # it would move the knots
+        build(table, ["bs(unread, df=5)"], xs(1))
 
 
 def test_a_later_batch_can_call_a_value_real(tmp_path):

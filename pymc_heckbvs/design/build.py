@@ -65,9 +65,8 @@ def build_design(
         screening.screen_covariates(table, side.formula, own)
     require_within_limits(table, rows.by_side)
     if is_new:
-        sentinels.require_no_codes(table, [response.expression], rows.selected, real)
-        for side, own in rows.by_side:
-            sentinels.require_no_codes(table, side.expressions, own, real)
+        on_rows = [(x, own) for side, own in rows.by_side for x in side.expressions]
+        sentinels.require_no_codes(table, (response.expression, rows.selected), on_rows, real)
     y = (binary_outcomes if family.is_binary else observed_outcomes)(table, response, rows.selected)
     if rows.integrated and family != NORMAL:
         raise InputError(

@@ -27,26 +27,43 @@ def as_real_values(real: float | Iterable[float]) -> tuple[float, ...]:
 
 
 def require_no_codes(
-    table: pd.DataFrame, expressions: Iterable[Expression], rows: Mask, real: Collection[float]
+    table: pd.DataFrame,
+    response: tuple[Expression, Mask],
+    covariates: Iterable[tuple[Expression, Mask]],
+    real: Collection[float],
+) -> None:
+    """Check each expression's columns on its rows, or on all if a centre or a knot needs them."""
+    outcome, selected = response
+    _require_none_in(table, outcome, outcome.columns, selected, real)
+    for expression, rows in covariates:
+        names = [name for name in expression.columns if name not in outcome.columns]
+        _require_none_in(table, expression, names, rows | expression.reads_all_rows, real)
+
+
+def _require_none_in(
+    table: pd.DataFrame,
+    expression: Expression,
+    names: Iterable[str],
+    rows: Mask,
+    real: Collection[float],
 ) -> None:
     """A code is harmless as a factor's level, or in an expression that names it."""
-    for expression in expressions:
-        if expression.calls(vocabulary.DECLARE_FACTORS):
+    if expression.calls(vocabulary.DECLARE_FACTORS):
+        return
+    named = () if expression.is_column else re.findall(r"\b\d+(?:\.\d+)?", expression.name)
+    excused = {*map(_text, real), *(sign + number for number in named for sign in ("", "-"))}
+    for name in names:
+        column = table[name][rows].infer_objects()
+        if not types.is_numeric_dtype(column) or types.is_bool_dtype(column):
             continue
-        named = () if expression.is_column else re.findall(r"\b\d+(?:\.\d+)?", expression.name)
-        excused = {*map(_text, real), *(sign + number for number in named for sign in ("", "-"))}
-        for name in expression.columns:
-            column = table[name][rows].infer_objects()
-            if not types.is_numeric_dtype(column) or types.is_bool_dtype(column):
-                continue
-            values = column.to_numpy(dtype=float)
-            for code in _codes_among(values):
-                if (text := _text(code)) not in excused:
-                    raise InputError(
-                        f"The column {name!r} holds {text} in {describe_rows(values == code, rows)}"
-                        f", which looks like a code for a blank. Replace {text} by a blank, or "
-                        f"pass real=[{text}] if it is a real value."
-                    )
+        values = column.to_numpy(dtype=float)
+        for code in _codes_among(values):
+            if (text := _text(code)) not in excused:
+                raise InputError(
+                    f"The column {name!r} holds {text} in {describe_rows(values == code, rows)}, "
+                    f"which looks like a code for a blank. Replace {text} by a blank, or pass "
+                    f"real=[{text}] if it is a real value."
+                )
 
 
 def _codes_among(values: Floats) -> list[float]:
@@ -103,12 +120,12 @@ def require_no_stand_in_outcome(outcome: pd.DataFrame, real: Collection[float]) 
     values, name = column.dropna().to_numpy(dtype=float), quoted(str(column.name))
     for value in _codes_among(values) + _spikes_at_zero_or_an_end(values):
         if (code := _text(value)) not in map(_text, real):
+            or_real = f" If {code} is a real outcome, pass real=[{code}]." * column.hasnans
             raise InputError(
                 f"The outcome {column.name!r} is exactly {code} in {(values == value).sum():,} of "
                 f"{len(column):,} rows, which looks like a code for 'not observed'. Put an "
                 f"indicator left of ~ in the selection formula: a column, or I({name} != {code})."
-                + f" If {code} is a real outcome, pass real=[{code}]."
-                * column.hasnans
+                + or_real
             )
 
 

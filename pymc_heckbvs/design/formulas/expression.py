@@ -57,6 +57,10 @@ class Expression:
     def reads_blanks(self) -> bool:
         return self.calls(vocabulary.FILL_BLANKS | vocabulary.FIND_BLANKS)
 
+    @property
+    def reads_all_rows(self) -> bool:
+        return not all(map(vocabulary.is_rowwise, steps(self.tree)))
+
     def calls(self, functions: Collection[str]) -> bool:
         return any(called(node) in functions for node in ast.walk(self.tree))
 
