@@ -74,7 +74,7 @@ class HeckmanBVS(VariableSelection):
         "normal" errors; "t" errors, with unknown degrees of freedom; or "probit" for an
         outcome of zeros and ones.
     model_prior
-        "beta-binomial", "uniform", a `BetaBinomial`, `TermProbabilities`, or a mapping
+        "beta-binomial", "paired", "uniform", a `BetaBinomial`, `TermProbabilities`, or a mapping
         from terms to their probabilities.
     scale_prior
         "gamma", "reference" for 1/σ, or a `GammaScale`.

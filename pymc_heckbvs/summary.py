@@ -40,9 +40,22 @@ def facts_of(result: SearchResult) -> dict[str, str]:
     facts = result._description()
     if result.model._design.has_selection and result.marginal in _MARGINALS:
         facts["Marginal likelihood"] = _MARGINALS[result.marginal]
+    if len((pairing := result.model._space.pairing).pairs) and result.marginal:
+        facts["Pairing"] = _describe_pairing(pairing.mean_tied(*result._weighted_models()))
     if (effective := result.diagnostics.effective_imputations) is not None:
         facts["Imputations"] = f"Bayes factors averaged over an effective {effective:,.1f}"
     return facts | {"Search": _describe_search(result.diagnostics)}
+
+
+def _describe_pairing(tied: float) -> str:
+    finding = (
+        "a term tends to act in both equations or in neither"
+        if tied > 0.6
+        else "the equations tend to choose their terms apart"
+        if tied < 0.4
+        else "the data say little on whether terms act in both equations together"
+    )
+    return f"{finding}; the share that are tied is about {tied:.2f}, against 0.5 beforehand"
 
 
 def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:

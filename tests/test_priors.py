@@ -1,4 +1,5 @@
 import itertools
+import types
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy import integrate, special, stats
 
 import pymc_heckbvs as hb
 from pymc_heckbvs.search import prior_inclusion
+from pymc_heckbvs.search.space import ModelSpace, log_prior
 
 
 def test_default_dispersions_are_the_papers():
@@ -59,6 +61,24 @@ TERMS = [("outcome", name) for name in ("x1", "x2", "x3", "x1:x2", "x1:x3")] + [
     ("selection", "x5"),
 ]
 CHANCES = np.array([0.2, 0.4, 0.4, 0.4, 0.4, 0.9, 0.4])
+
+
+def paired_integral(neither, one, both, out, alone, power=0):
+    """Expand each pair into tied or not, which leaves a sum of products of Beta functions."""
+    i, j = np.arange(both + 1)[:, None], np.arange(neither + 1)
+    ways = -np.log((both + 1) * (neither + 1))
+    ways = ways - special.betaln(i + 1, both - i + 1) - special.betaln(j + 1, neither - j + 1)
+    of_kappa = special.betaln(i + j + power + 1, both - i + neither - j + one + 1)
+    of_pi = special.betaln(2 * both - i + one + alone + 1, 2 * neither - j + one + out + 1)
+    return special.logsumexp(ways + of_kappa + of_pi)
+
+
+def paired_weight(model, free):
+    """Only x1 is in both equations."""
+    copies, single = model[[0, 5]].sum(), model[free & ~np.isin(np.arange(7), [0, 5])]
+    return np.exp(paired_integral(*(copies == np.arange(3)), (~single).sum(), single.sum()))
+
+
 MODEL_PRIORS = [
     (
         "beta-binomial",
@@ -68,6 +88,7 @@ MODEL_PRIORS = [
         hb.BetaBinomial(2, 5),
         lambda model, free: special.beta(model[free].sum() + 2, (~model[free]).sum() + 5),
     ),
+    ("paired", paired_weight),
     ("uniform", lambda model, free: 1.0),
     (
         hb.TermProbabilities({("selection", "x1"): 0.9, "x1": 0.2}, default=0.4),
@@ -76,7 +97,7 @@ MODEL_PRIORS = [
 ]
 
 
-@pytest.mark.parametrize(("model_prior", "weight"), MODEL_PRIORS, ids=range(4))
+@pytest.mark.parametrize(("model_prior", "weight"), MODEL_PRIORS, ids=range(5))
 @pytest.mark.parametrize(("force", "max_terms"), [((), None), (["x2"], None), ((), 3), (["x5"], 2)])
 def test_enumeration_applies_the_model_prior_heredity_and_the_cap(
     data, model_prior, weight, force, max_terms
@@ -113,6 +134,79 @@ def test_enumeration_applies_the_model_prior_heredity_and_the_cap(
     np.testing.assert_allclose(
         result.inclusion["pip"], special.softmax(np.log(prior) + marginals) @ masks, atol=1e-12
     )
+
+
+@given(st.integers(0, 10_000), st.sampled_from([1, 3, 12, 60, 400]), st.sampled_from([0, 2, 300]))
+def test_the_paired_prior_against_its_closed_form(seed, n_pairs, n_single):
+    rng = np.random.default_rng(seed)
+    keys = [("outcome", f"x{j}") for j in range(n_pairs + n_single)]
+    keys += [("selection", f"x{j}") for j in range(n_pairs)]
+    terms = [types.SimpleNamespace(key=key, margins=()) for key in keys]
+    space = ModelSpace.of(terms, np.zeros(len(keys), bool), hb.PairedModels(), None)
+    model = rng.random(len(keys)) < rng.beta(0.4, 0.4)
+    is_tied = rng.random(n_pairs) < rng.beta(0.4, 0.4)
+    model[-n_pairs:] = np.where(is_tied, model[:n_pairs], model[-n_pairs:])
+    copies, alone = model[:n_pairs].astype(int) + model[-n_pairs:], model[n_pairs:-n_pairs].sum()
+    counts = *np.bincount(copies, minlength=3), n_single - alone, alone
+    assert log_prior(space, model) == pytest.approx(paired_integral(*counts), abs=1e-6)
+    assert space.pairing.mean_tied(model[None], np.ones(1)) == pytest.approx(
+        np.exp(paired_integral(*counts, power=1) - paired_integral(*counts)), abs=1e-6
+    )
+
+
+@pytest.mark.parametrize("max_terms", [None, 0, 4])
+def test_paired_prior_inclusion_is_the_sum_over_all_models(data, max_terms):
+    sides = ["x1 * x2 + I(x1**2) + x3 + x4 + x6"], ["x2 * x1 + x3 + x4 + x5 + x6"]
+    force = {"outcome": "x6"}
+    space = build(data, *sides, model_prior="paired", max_terms=max_terms, force=force)._space
+    models = np.array(list(space.models()))
+    weights = special.softmax([log_prior(space, model) for model in models])
+    assert len(space.pairing.pairs) == 5
+    np.testing.assert_allclose(prior_inclusion.prior_inclusion(space), weights @ models, atol=1e-12)
+
+
+def test_paired_chains_agree_with_enumeration(data):
+    model = build(data, xs(2, 3, 4, 5, 6), xs(2, 3, 4, 5, 6), model_prior="paired")
+    exact, sampled = (model.search(method=m, random_seed=1) for m in ("enumerate", "gibbs"))
+    gap = (sampled.inclusion["pip"] - exact.inclusion["pip"]).abs()
+    assert (gap <= 4 * sampled.inclusion["mcse"] + 1e-4).all()
+
+
+@pytest.mark.parametrize(
+    ("alpha", "words"),
+    [((1, 1, 1, 1, 1), "both equations or in neither"), ((0,) * 5 + (1,) * 5, "terms apart")],
+)
+def test_the_summary_says_whether_the_equations_share_their_terms(alpha, words, tmp_path):
+    data = hb.simulate(n=1000, beta=(0.5,) * 5, alpha=np.divide(alpha, 3), random_seed=1)
+    result = hb.HeckmanBVS("y ~ .", "s ~ .", data, model_prior="paired").search(random_seed=1)
+    result.save(tmp_path / "result.nc")
+    assert words in " ".join(str(hb.load(tmp_path / "result.nc")).split())
+
+
+@pytest.mark.parametrize(
+    "options", [{"family": "t"}, {"family": "probit"}, {"blanks": True}], ids=str
+)
+def test_pairing_reweights_the_same_marginals_in_every_family(options):
+    family = options.get("family", "normal")
+    data = hb.simulate(n=300, p=6, family=family, random_seed=1)
+    data["x5"] = data["x5"].mask((data.index % 20 == 0) & ("blanks" in options))
+    plain, paired = (
+        build(data, xs(1, 5, 6), xs(1, 5, 6), family=family, model_prior=name, force="x5")
+        for name in ("uniform", "paired")
+    )
+    models, weights = plain.search(random_seed=1)._weighted_models()
+    weights = weights * np.exp([log_prior(paired._space, model.copy()) for model in models])
+    np.testing.assert_allclose(
+        paired.search(random_seed=1).inclusion["pip"], weights @ models / weights.sum(), atol=0.04
+    )
+
+
+def test_without_pairs_the_paired_prior_is_the_beta_binomial(data):
+    paired, plain = (
+        build(data, ["x1 * x2"], xs(5, 6), model_prior=name).search().inclusion
+        for name in ("paired", "beta-binomial")
+    )
+    np.testing.assert_allclose(paired, plain, atol=1e-10)
 
 
 def test_prior_inclusion_is_sampled_when_margins_are_too_many_to_sum_over(data, monkeypatch):

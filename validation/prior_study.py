@@ -1,6 +1,6 @@
 """Heavier-tailed priors and t errors, against the best method of the paper's Tables 1 to 3.
 
-    python -m validation.prior_study choose|report|t-errors|mixed
+    python -m validation.prior_study choose|report|t-errors|mixed|paired
 
 `choose` picked the default epsilon of the prior that the others try, on seeds of its own.
 """
@@ -102,5 +102,26 @@ def mixed(run: Runner) -> None:
     print_costs(study)
 
 
+def paired(run: Runner) -> None:
+    method = hb.Method(model=HEAVY | {"model_prior": "paired"})
+    against_published(run, (1, 2, 3), {"tMOM, paired": method})
+    designs, methods = cells("exclusion", (10, 25)), {"default": "default", "tMOM, paired": method}
+    drawn_in = run(designs, methods, 200, SEED).inclusion.xs(("outcome", "x3"), level=[2, 3])
+    rows = [
+        (own["p"], *("{rate:.2f} ± {mcse:.2f}".format(**drawn_in.loc[name, m]) for m in methods))
+        for name, own in designs.items()
+    ]
+    print_table(("p", *methods), rows)
+
+
 if __name__ == "__main__":
-    main(__doc__, {"choose": choose, "report": report, "t-errors": t_errors, "mixed": mixed})
+    main(
+        __doc__,
+        {
+            "choose": choose,
+            "report": report,
+            "t-errors": t_errors,
+            "mixed": mixed,
+            "paired": paired,
+        },
+    )

@@ -205,7 +205,7 @@ def _add_model_options(parser: argparse.ArgumentParser, is_heckman: bool) -> Non
     )
     add(
         "--model-prior",
-        choices=["beta-binomial", "uniform"],
+        choices=["beta-binomial", "paired", "uniform"],
         default="beta-binomial",
         help="default: beta-binomial",
     )

@@ -45,6 +45,16 @@ def listed_names(names: TermNames) -> list[TermName]:
     return [names] if isinstance(names, str) else list(names)
 
 
+def pairs_among(terms: Sequence[TermKey]) -> list[tuple[int, int]]:
+    """Return the places of each term that both equations have."""
+    places = {(e, *_spelling(name)): j for j, (e, name) in enumerate(terms)}
+    return [
+        (j, places["selection", *spelling])
+        for (equation, *spelling), j in places.items()
+        if equation == "outcome" and ("selection", *spelling) in places
+    ]
+
+
 def is_same_list(these: Sequence[TermKey], those: Sequence[TermKey]) -> bool:
     return [(e, _spelling(name)) for e, name in these] == [
         (e, _spelling(name)) for e, name in those

@@ -11,7 +11,7 @@ from pymc_heckbvs.priors.coefficients import (
 )
 from pymc_heckbvs.priors.emom import EMOMPrior
 from pymc_heckbvs.priors.imom import IMOMPrior
-from pymc_heckbvs.priors.models import BetaBinomial, ModelPrior, TermProbabilities, UniformModels
+from pymc_heckbvs.priors.models import BetaBinomial, TermProbabilities, UniformModels
 from pymc_heckbvs.priors.mom import MOMPrior
 from pymc_heckbvs.priors.non_local import NonLocalPrior
 from pymc_heckbvs.priors.nuisance import (
@@ -23,6 +23,7 @@ from pymc_heckbvs.priors.nuisance import (
     ReferenceScale,
     ScalePrior,
 )
+from pymc_heckbvs.priors.paired import PairedModels
 from pymc_heckbvs.priors.tmom import TMOMPrior
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "MOMPrior",
     "ModelPrior",
     "NonLocalPrior",
+    "PairedModels",
     "PopulationGPrior",
     "Priors",
     "ReferenceScale",
@@ -45,6 +47,7 @@ __all__ = [
     "UniformModels",
 ]
 
+type ModelPrior = BetaBinomial | PairedModels | UniformModels | TermProbabilities
 
 NON_LOCAL = (MOMPrior, EMOMPrior, IMOMPrior, TMOMPrior)  # in compiled code's order
 

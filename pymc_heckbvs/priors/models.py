@@ -19,6 +19,7 @@ from pymc_heckbvs.errors import require_between
 class LogWeights(NamedTuple):
     by_size: Floats
     by_term: Floats
+    is_paired: bool = False  # whether the paired prior's weight is added
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,3 @@ class TermProbabilities:
             for name, probability in self.probabilities.items()
         )
         return f"independent terms, probability {self.default:g}{listed}"
-
-
-type ModelPrior = BetaBinomial | UniformModels | TermProbabilities

@@ -11,6 +11,7 @@ from pymc_heckbvs.priors.imom import IMOMPrior
 from pymc_heckbvs.priors.models import BetaBinomial, TermProbabilities, UniformModels
 from pymc_heckbvs.priors.mom import MOMPrior
 from pymc_heckbvs.priors.nuisance import BetaCorrelation, GammaScale, ReferenceScale
+from pymc_heckbvs.priors.paired import PairedModels
 from pymc_heckbvs.priors.tmom import TMOMPrior
 
 if TYPE_CHECKING:
@@ -27,7 +28,11 @@ _NAMED: dict[str, dict[str, Any]] = {
         "population": PopulationGPrior(),
         "mixture": PopulationGPrior(heavy_tailed=True),
     },
-    "models": {"beta-binomial": BetaBinomial(), "uniform": UniformModels()},
+    "models": {
+        "beta-binomial": BetaBinomial(),
+        "paired": PairedModels(),
+        "uniform": UniformModels(),
+    },
     "scale": {"gamma": GammaScale(), "reference": ReferenceScale()},
     "rho": {"beta": BetaCorrelation()},
 }

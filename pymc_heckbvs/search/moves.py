@@ -22,9 +22,10 @@ def informed_moves(target: Approximation, peaks: list[Mask]) -> Moves:
 
 
 def basic_moves(target: Approximation, groups: list[Mask]) -> Moves:
-    """Besides `groups`, flip interactions with their margins and pairs of correlated terms."""
+    """Besides `groups`, flip interactions with their margins, and correlated or paired terms."""
     space, single = target.space, np.eye(len(target.space.forced), dtype=bool)
     families = [with_margins(single[j], space.needs) for j in set(space.needs[:, 0])]
+    families += [single[one] | single[other] for one, other in space.pairing.pairs]
     candidates = [
         group & ~space.forced for group in groups + families + _correlated_pairs(target.surrogate)
     ]

@@ -8,12 +8,19 @@ from scipy import special
 
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.search.gibbs import Chain, Moves
+from pymc_heckbvs.search.paired_inclusion import paired_inclusion
 from pymc_heckbvs.search.space import ModelSpace
 
 _MOST_SETS_OF_MARGINS = 4096
 
 
 def prior_inclusion(space: ModelSpace) -> Floats:
+    is_paired = space.pairing.known.size > 1
+    exact = paired_inclusion(space, _MOST_SETS_OF_MARGINS) if is_paired else _over_margins(space)
+    return _sampled(space) if exact is None else exact
+
+
+def _over_margins(space: ModelSpace) -> Floats | None:
     """Sum over which margins are in; the other terms then interact only through the size."""
     is_margin = np.isin(np.arange(len(space.forced)), space.needs[:, 1])
     cores = list(
@@ -22,7 +29,7 @@ def prior_inclusion(space: ModelSpace) -> Floats:
         )
     )
     if len(cores) > _MOST_SETS_OF_MARGINS:
-        return _sampled(space)
+        return None
     log_odds, kind = np.unique(space.by_term, return_inverse=True)
     of_kinds = functools.cache(
         lambda size, counts: _kinds_of_term(space.by_size[size:], log_odds, counts)

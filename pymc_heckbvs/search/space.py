@@ -10,6 +10,7 @@ from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.design import Term
 from pymc_heckbvs.priors import ModelPrior
+from pymc_heckbvs.search.pairing import Pairing, log_pairing
 
 
 class ModelSpace(NamedTuple):
@@ -19,6 +20,7 @@ class ModelSpace(NamedTuple):
     needs: Indices  # rows (interaction, one of its margins); margins come first among the terms
     by_size: Floats  # the log prior's weights, up to the largest size allowed
     by_term: Floats
+    pairing: Pairing
 
     @classmethod
     def of(
@@ -34,7 +36,8 @@ class ModelSpace(NamedTuple):
         forced = with_margins(forced, needs)
         weights = prior.log_weights(list(position), int((~forced).sum()))
         by_size = weights.by_size if max_terms is None else weights.by_size[: max_terms + 1]
-        return cls(forced, needs, by_size, np.where(forced, 0.0, weights.by_term))
+        pairing = Pairing.of(list(position), ~forced & weights.is_paired)
+        return cls(forced, needs, by_size, np.where(forced, 0.0, weights.by_term), pairing)
 
     @property
     def free(self) -> Indices:
@@ -86,4 +89,6 @@ def log_prior(space: ModelSpace, model: Mask) -> float:
     for j in range(len(model)):
         if model[j] and not space.forced[j]:
             size, total = size + 1, total + space.by_term[j]
-    return total + space.by_size[size] if size < len(space.by_size) else -math.inf
+    if size >= len(space.by_size):
+        return -math.inf
+    return total + space.by_size[size] + log_pairing(space.pairing, model)

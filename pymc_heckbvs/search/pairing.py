@@ -1,0 +1,77 @@
+"""The paired prior's weight for a model, which depends on three counts."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import softmax
+
+from pymc_heckbvs.arrays import Floats, Indices, Mask
+from pymc_heckbvs.compiled.jit import inlined, kernel
+from pymc_heckbvs.design.names import TermKey, pairs_among
+from pymc_heckbvs.priors.paired import quadrature
+
+
+class Pairing(NamedTuple):
+    """Under any other prior, it has no terms, and the log weight is zero."""
+
+    pairs: Indices  # rows (outcome term, the same term in selection), both free
+    single: Indices  # the other free terms
+    tied: Floats  # κ at each node of the integral over π and κ
+    log_masses: Floats  # of those nodes
+    log_chances: Floats  # by node and state
+    known: Floats  # log weights by the three counts; zero until first needed
+
+    @classmethod
+    def of(cls, terms: Sequence[TermKey], free: Mask) -> Pairing:
+        pairs = np.array(pairs_among(terms), dtype=np.int64).reshape(-1, 2)
+        pairs = pairs[free[pairs].all(axis=1)]
+        single = np.setdiff1d(np.flatnonzero(free), pairs)
+        known = np.zeros((len(pairs) + 1, len(pairs) + 1, len(single) + 1))
+        return cls(pairs, single, *quadrature(len(pairs), len(single)), known)
+
+    def among(self, terms: Indices) -> Pairing:
+        """Count only these terms."""
+        pairs = self.pairs[np.isin(self.pairs[:, 0], terms)]
+        return self._replace(pairs=pairs, single=np.intersect1d(self.single, terms))
+
+    def states(self, models: Mask) -> Floats:
+        """Count each model's pairs and single terms in each of the five states."""
+        copies, is_in = models[:, self.pairs].sum(axis=2), models[:, self.single]
+        counts = [copies == 0, copies == 1, copies == 2, is_in == 0, is_in == 1]
+        return np.column_stack([count.sum(axis=1) for count in counts]).astype(float)
+
+    def mean_tied(self, models: Mask, weights: Floats) -> float:
+        """Return the mean of κ over these weighted models."""
+        states, of_model = np.unique(self.states(models), axis=0, return_inverse=True)
+        means = [softmax(self.log_masses + self.log_chances @ own) @ self.tied for own in states]
+        return float(np.bincount(of_model.ravel(), weights) @ means / weights.sum())
+
+
+@inlined
+def log_pairing(pairing: Pairing, model: Mask) -> float:
+    one = both = alone = 0
+    for k in range(len(pairing.pairs)):
+        first, second = model[pairing.pairs[k, 0]], model[pairing.pairs[k, 1]]
+        one, both = one + (first != second), both + (first and second)
+    for j in pairing.single:
+        alone += model[j]
+    if pairing.known.size > 1 and pairing.known[one, both, alone] == 0.0:
+        # Threads that race here write the same value.
+        pairing.known[one, both, alone] = _integrated(pairing, one, both, alone)
+    return float(pairing.known[one, both, alone])
+
+
+@kernel
+def _integrated(pairing: Pairing, one: int, both: int, alone: int) -> float:
+    counts = len(pairing.pairs) - one - both, one, both, len(pairing.single) - alone, alone
+    top, mass = -math.inf, 0.0
+    for node in range(len(pairing.log_masses)):
+        value = pairing.log_masses[node]
+        for state in range(len(counts)):
+            value += counts[state] * pairing.log_chances[node, state]
+        if value > top:
+            top, mass = value, mass * math.exp(top - value)
+        mass += math.exp(value - top)
+    return top + math.log(mass)
