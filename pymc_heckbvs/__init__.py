@@ -38,10 +38,12 @@ if TYPE_CHECKING:
         PairedModels,
         PopulationGPrior,
         ReferenceScale,
+        ScaledPrior,
         TermProbabilities,
         TMOMPrior,
         UniformModels,
     )
+    from pymc_heckbvs.recipes import PAPER
     from pymc_heckbvs.result import SearchResult
     from pymc_heckbvs.sequential.model import SequentialBVS
     from pymc_heckbvs.simulation import simulate
@@ -53,6 +55,7 @@ if TYPE_CHECKING:
 __version__ = "0.5.0"
 __all__ = [
     "MOM",
+    "PAPER",
     "BetaBinomial",
     "BetaCorrelation",
     "EMOMPrior",
@@ -73,6 +76,7 @@ __all__ = [
     "PopulationGPrior",
     "ReferenceScale",
     "SamplingWarning",
+    "ScaledPrior",
     "ScoringError",
     "SearchResult",
     "SearchWarning",
@@ -103,6 +107,7 @@ _MODULES = {
     "InputError": "errors",
     "LinearBVS": "linear.model",
     "MOM": "distributions",
+    "PAPER": "recipes",
     "SamplingWarning": "errors",
     "ScoringError": "errors",
     "SearchResult": "result",

@@ -13,6 +13,7 @@ from pymc_heckbvs import priors
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.estimability import describe_gaps
+from pymc_heckbvs.design.levels import with_exchangeable_levels
 from pymc_heckbvs.design.names import find_terms
 from pymc_heckbvs.design.separation import describe_outcome_separation, describe_separation
 from pymc_heckbvs.display import labelled
@@ -62,6 +63,8 @@ class VariableSelection(ABC):
     ) -> None:
         if max_terms is not None:
             require_count("max_terms", max_terms, least=0)
+        if isinstance(chosen.coefficients, priors.ShrinkingGPrior):
+            design = with_exchangeable_levels(design, priors.MANY_COLUMNS)
         self._design, self._priors = design, chosen
         self._space = ModelSpace.of(design.terms, forced, chosen.models, max_terms)
         self._lay_out()

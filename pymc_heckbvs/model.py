@@ -47,8 +47,8 @@ class HeckmanBVS(VariableSelection):
         y* = β₀ + xᵀβ + σ ε₁,    s* = α₀ + wᵀα + ε₂,    y = y* is seen when s* > 0,
 
     with standard normal errors of correlation ρ. Each term of either formula may be
-    in or out. The priors follow Iqbal, Ogundimu and Rubio (2025), on standardised
-    columns, so units never matter.
+    in or out. The priors are on standardised columns, so units never matter. For those
+    of Iqbal, Ogundimu and Rubio (2025), pass ``**PAPER``.
 
     Parameters
     ----------
@@ -68,14 +68,14 @@ class HeckmanBVS(VariableSelection):
     real
         Values that look like codes for a blank, such as -999, but are real. Others are refused.
     prior
-        On the coefficients: "mom", "emom", "imom", "tmom" or "g", or an object such as a
-        `MOMPrior` or a `GPrior`.
+        On the coefficients: "scaled", "mom", "emom", "imom", "tmom" or "g", or an object such as
+        a `ScaledPrior` or a `GPrior`.
     family
         "normal" errors; "t" errors, with unknown degrees of freedom; or "probit" for an
         outcome of zeros and ones.
     model_prior
-        "beta-binomial", "paired", "uniform", a `BetaBinomial`, `TermProbabilities`, or a mapping
-        from terms to their probabilities.
+        "paired", "beta-binomial", "uniform", an object such as a `PairedModels` or a
+        `BetaBinomial`, or a mapping from terms to their probabilities.
     scale_prior
         "gamma", "reference" for 1/σ, or a `GammaScale`.
     rho_prior
@@ -98,9 +98,9 @@ class HeckmanBVS(VariableSelection):
         missing: str = "integrate",
         auxiliary: str | Iterable[str] = (),
         real: float | Iterable[float] = (),
-        prior: str | priors.CoefficientPrior = "mom",
+        prior: str | priors.CoefficientPrior = "scaled",
         family: str = "normal",
-        model_prior: str | priors.ModelPrior | Mapping[Any, float] = "beta-binomial",
+        model_prior: str | priors.ModelPrior | Mapping[Any, float] = "paired",
         scale_prior: str | priors.ScalePrior = "gamma",
         rho_prior: priors.BetaCorrelation | None = None,
         force: TermNames = (),
@@ -127,7 +127,8 @@ class HeckmanBVS(VariableSelection):
 
     def _with_priors(self, chosen: priors.Priors) -> Self:
         other = super()._with_priors(chosen)
-        other._problem = other._problem._replace(columns=self._problem.columns)  # one copy will do
+        if other._design is self._design:  # one copy of the columns will do
+            other._problem = other._problem._replace(columns=self._problem.columns)
         return other
 
     def _with_family(self, family: Family) -> Self:
@@ -249,7 +250,9 @@ class HeckmanBVS(VariableSelection):
 
     def _search(self, marginal: str, settings: Settings) -> SearchResult:
         if not self._needs_cells:
-            worth_enumerating = int(np.clip(5_000_000 // self.n_rows, 32, 1024))
+            # A score costs the rows times the square of the columns.
+            width = len(self._problem.columns) / (len(self.terms) + 3)
+            worth_enumerating = int(np.clip(5_000_000 / (self.n_rows * width**2), 32, 1024))
             posterior = explore(self._space, self._evidence(marginal), settings, worth_enumerating)
         elif marginal == "integrated":
             parts = self._design, self._priors, self._problem, self._space, settings

@@ -203,7 +203,7 @@ class SearchResult(Estimable, Summarised):
     def sensitivity(
         self,
         epsilon: float | Iterable[float] | None = None,
-        priors: object = ("g",),
+        priors: object = ("paper", "g"),
         *,
         cores: int | None = None,
         cluster: Cluster = None,
@@ -220,6 +220,8 @@ class SearchResult(Estimable, Summarised):
         priors
             Other priors to try, as the names or objects that `HeckmanBVS` takes. Each
             replaces the search's prior of its kind: on the coefficients, models, σ or ρ.
+            "paper" replaces the first two, by those of `PAPER` or, in a linear model, of
+            Castellanos et al. (2022).
         cores, cluster, random_seed, progressbar
             As in the search, whose cores and seed are the defaults. A cluster shares out the
             searches.

@@ -73,7 +73,12 @@ def score(data, outcome="y ~ x4 + region * x5", selection="s ~ x3 + x5 + region"
 def reference_model(case):
     data = load(case["data"])
     return build(
-        data, case["outcome"], case["selection"], case["y"], case["s"], prior=case["prior"]
+        data,
+        case["outcome"],
+        case["selection"],
+        case["y"],
+        case["s"],
+        **hb.PAPER | {"prior": case["prior"]},
     )
 
 
@@ -83,7 +88,7 @@ def xs(*numbers):
 
 def dataset_model(name):
     frame = load(name)
-    return hb.HeckmanBVS(frame.attrs["outcome"], frame.attrs["selection"], frame)
+    return hb.HeckmanBVS(frame.attrs["outcome"], frame.attrs["selection"], frame, **hb.PAPER)
 
 
 @pytest.fixture(scope="session")

@@ -2,6 +2,7 @@
 
 import json
 import math
+import types
 
 import numpy as np
 import pandas as pd
@@ -26,9 +27,8 @@ from validation.published import APPLICATIONS
 SPIKE, SLAB, ROWS = 0.15, 0.8, 6
 # Terms 0 and 1 are the outcome's, and term 3 has two columns.
 X_TERMS, W_TERMS = np.array([0, 1]), np.array([2, 3, 3])
-SPACE = ModelSpace(
-    np.zeros(4, bool), np.zeros((0, 2), np.int64), *hb.BetaBinomial(1, 2).log_weights(range(4), 4)
-)
+TERMS = [types.SimpleNamespace(key=("outcome", j), margins=()) for j in "abcd"]
+SPACE = ModelSpace.of(TERMS, np.zeros(4, bool), hb.BetaBinomial(1, 2), None)
 _jump = entry_point(jump.py_func)
 
 

@@ -52,12 +52,12 @@ def test_a_terms_density_is_normalised_and_its_draws_follow_it(kind, width):
     assert stats.kstest(lengths, lambda r: np.interp(r, radius, below)).pvalue > 0.001
 
 
-@pytest.mark.parametrize("kind", DENSITIES)
+@pytest.mark.parametrize("kind", [hb.EMOMPrior, hb.IMOMPrior])
 @pytest.mark.parametrize("sd", [0.003, 0.03, 0.1, 0.15, 0.2])
 def test_a_tilted_normal_against_quadrature(kind, sd):
     prior = kind()
     g = prior.dispersion("outcome")
-    variance = prior.normal_variance(g)
+    variance = prior.normal_variance(g, 1)
     for mean in [0, -0.7 * sd, 2 * sd, -4 * sd, 0.3, -1.5]:
         x = np.linspace(min(mean, 0) - 0.1 - 9 * sd, max(mean, 0) + 0.1 + 9 * sd, 200_000) + 1e-9
         with np.errstate(divide="ignore"):
@@ -85,9 +85,9 @@ def test_marginals_against_bridge_sampling_with_a_factor_and_weak_terms(prior):
 
 @pytest.mark.parametrize("prior", NAMES)
 def test_searches_are_confirmed_and_saved(prior, tmp_path):
-    result = hb.HeckmanBVS("y ~ .", "s ~ .", load("simulated_a.csv"), prior=prior).search(
-        random_seed=1
-    )
+    result = hb.HeckmanBVS(
+        "y ~ .", "s ~ .", load("simulated_a.csv"), **hb.PAPER | {"prior": prior}
+    ).search(random_seed=1)
     assert result.audit(2).status == "confirmed"
     if prior != "emom":  # whose tails are the MOM prior's, which gives it 0.60
         assert result.inclusion.loc[("selection", "x6"), "pip"] < 0.4

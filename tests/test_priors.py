@@ -63,20 +63,26 @@ TERMS = [("outcome", name) for name in ("x1", "x2", "x3", "x1:x2", "x1:x3")] + [
 CHANCES = np.array([0.2, 0.4, 0.4, 0.4, 0.4, 0.9, 0.4])
 
 
-def paired_integral(neither, one, both, out, alone, power=0):
+def paired_integral(neither, outcome, selection, both, out, alone, power=0):
     """Expand each pair into tied or not, which leaves a sum of products of Beta functions."""
-    i, j = np.arange(both + 1)[:, None], np.arange(neither + 1)
-    ways = -np.log((both + 1) * (neither + 1))
-    ways = ways - special.betaln(i + 1, both - i + 1) - special.betaln(j + 1, neither - j + 1)
-    of_kappa = special.betaln(i + j + power + 1, both - i + neither - j + one + 1)
-    of_pi = special.betaln(2 * both - i + one + alone + 1, 2 * neither - j + one + out + 1)
+    share, (i, j, k) = (
+        hb.PairedModels().instruments,
+        np.ogrid[: both + 1, : neither + 1, : selection + 1],
+    )
+    ways = sum(
+        np.log(special.comb(n, tied)) for n, tied in ((both, i), (neither, j), (selection, k))
+    )
+    ways = ways + i * np.log1p(-share) + k * np.log(share)
+    one = outcome + selection - k
+    of_kappa = special.betaln(i + j + k + power + 1, both - i + neither - j + one + 1)
+    of_pi = special.betaln(2 * both - i + k + one + alone + 1, 2 * neither - j + one + out + 1)
     return special.logsumexp(ways + of_kappa + of_pi)
 
 
 def paired_weight(model, free):
     """Only x1 is in both equations."""
-    copies, single = model[[0, 5]].sum(), model[free & ~np.isin(np.arange(7), [0, 5])]
-    return np.exp(paired_integral(*(copies == np.arange(3)), (~single).sum(), single.sum()))
+    state, single = model[[0, 5]] @ [1, 2], model[free & ~np.isin(np.arange(7), [0, 5])]
+    return np.exp(paired_integral(*map(int, state == np.arange(4)), (~single).sum(), single.sum()))
 
 
 MODEL_PRIORS = [
@@ -146,8 +152,8 @@ def test_the_paired_prior_against_its_closed_form(seed, n_pairs, n_single):
     model = rng.random(len(keys)) < rng.beta(0.4, 0.4)
     is_tied = rng.random(n_pairs) < rng.beta(0.4, 0.4)
     model[-n_pairs:] = np.where(is_tied, model[:n_pairs], model[-n_pairs:])
-    copies, alone = model[:n_pairs].astype(int) + model[-n_pairs:], model[n_pairs:-n_pairs].sum()
-    counts = *np.bincount(copies, minlength=3), n_single - alone, alone
+    copies, alone = model[:n_pairs] + 2 * model[-n_pairs:], model[n_pairs:-n_pairs].sum()
+    counts = *np.bincount(copies, minlength=4), n_single - alone, alone
     assert log_prior(space, model) == pytest.approx(paired_integral(*counts), abs=1e-6)
     assert space.pairing.mean_tied(model[None], np.ones(1)) == pytest.approx(
         np.exp(paired_integral(*counts, power=1) - paired_integral(*counts)), abs=1e-6

@@ -34,7 +34,7 @@ def seconds(job: Callable[..., object], *arguments: object) -> float:
 
 def default_search(data: pd.DataFrame, seed: int = 0, cores: int | None = None) -> None:
     y, s = data.columns[:2]
-    result = hb.HeckmanBVS(f"{y} ~ .", f"{s} ~ .", data).search(
+    result = hb.HeckmanBVS(f"{y} ~ .", f"{s} ~ .", data, **hb.PAPER).search(
         random_seed=seed, cores=cores, progressbar=False
     )
     if not result.converged:

@@ -94,12 +94,12 @@ def draw(table: pd.DataFrame) -> None:
 
 def model_for(name: str, prior: str) -> hb.HeckmanBVS:
     if name in DESIGNS:
-        return hb.HeckmanBVS("y ~ .", "s ~ .", DESIGNS[name](200), prior=prior)
+        return hb.HeckmanBVS("y ~ .", "s ~ .", DESIGNS[name](200), **hb.PAPER | {"prior": prior})
     data = hb.datasets.mroz() if name == "Mroz" else hb.datasets.rand()
     outcome = data.attrs["outcome"]
     if name == "RAND, unlogged":
         outcome = outcome.replace("lnmeddol", "np.exp(lnmeddol)")
-    return hb.HeckmanBVS(outcome, data.attrs["selection"], data, prior=prior)
+    return hb.HeckmanBVS(outcome, data.attrs["selection"], data, **hb.PAPER | {"prior": prior})
 
 
 def one_search(name: str, prior: str) -> str:

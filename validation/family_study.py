@@ -22,7 +22,7 @@ from validation.paper_applications import AMBULATORY
 from validation.studies import print_table
 
 FAMILIES = {name: {"family": name} for name in ("t", "probit")}
-PRIORS = {name: {"prior": name} for name in ("emom", "imom", "tmom")}
+PRIORS = {name: {"prior": name} for name in ("emom", "imom")}
 VARIANTS = FAMILIES | PRIORS
 type Case = tuple[str, str, pd.DataFrame]
 
@@ -48,7 +48,9 @@ def search(case: Case, options: dict, seed: int = 1) -> hb.SearchResult:
     if options.get("family") == "probit":
         y = data.iloc[:, 0]
         data = data.assign(**{y.name: (y > y.median()).where(y.notna()).astype(float)})
-    result = hb.HeckmanBVS(*formulas, data, **options).search(random_seed=seed, progressbar=False)
+    result = hb.HeckmanBVS(*formulas, data, **hb.PAPER | options).search(
+        random_seed=seed, progressbar=False
+    )
     if result.warnings:
         raise RuntimeError(result.warnings)
     return result

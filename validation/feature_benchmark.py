@@ -40,7 +40,9 @@ class Case:
         self.blanks = with_blank_cells(self.data, 0.02, 1)
 
     def build(self, data: pd.DataFrame | None = None, **options: object) -> hb.HeckmanBVS:
-        return hb.HeckmanBVS("y ~ .", "s ~ .", self.data if data is None else data, **options)
+        return hb.HeckmanBVS(
+            "y ~ .", "s ~ .", self.data if data is None else data, **hb.PAPER | options
+        )
 
     @cached_property
     def result(self) -> hb.SearchResult:
@@ -76,7 +78,8 @@ def _reopen(case: Case) -> object:
     return hb.load(case.folder / "saved")
 
 
-HECKMAN = "{data} --outcome y~. --selection s~. --seed 1"
+TABLE = "{data} --outcome y~. --selection s~."
+HECKMAN = f"{TABLE} --paper --seed 1"
 # By name: the Python call, and the command's words.
 FEATURES: dict[str, tuple[Callable[[Case], object], str]] = {
     "search": (lambda c: c.build().search(**QUIET), f"select {HECKMAN}"),
@@ -92,18 +95,17 @@ FEATURES: dict[str, tuple[Callable[[Case], object], str]] = {
         lambda c: c.build(c.binary, family="probit").search(**QUIET),
         f"select {HECKMAN} --family probit".replace("data", "binary"),
     ),
-    "search, tMOM": (
-        lambda c: c.build(prior="tmom").search(**QUIET),
-        f"select {HECKMAN} --prior tmom",
-    ),
     "search, 2% blanks": (
         lambda c: c.build(c.blanks).search(**QUIET),
         f"select {HECKMAN}".replace("data", "blanks"),
     ),
-    "spike-and-slab": (lambda c: c.build().spike_and_slab(**QUIET), f"spike-and-slab {HECKMAN}"),
+    "spike-and-slab": (
+        lambda c: c.build().spike_and_slab(**QUIET),
+        f"spike-and-slab {TABLE} --seed 1",
+    ),
     "adaptive LASSO": (
         lambda c: c.build().adaptive_lasso(),
-        f"adaptive-lasso {HECKMAN}".removesuffix(" --seed 1"),
+        f"adaptive-lasso {TABLE}",
     ),
     "linear": (
         lambda c: hb.LinearBVS("y ~ .", c.complete).search(**QUIET),
@@ -118,8 +120,10 @@ FEATURES: dict[str, tuple[Callable[[Case], object], str]] = {
         "sequential {complete} --outcome y~x1+x2+x3+x4+x5+x6+x7+x8 --every {every} --seed 1",
     ),
     "study, 20 replicates": (
-        lambda c: hb.study({"one": {"n": c.n, "p": c.p}}, replicates=20, **QUIET),
-        "study --n {n} --p {p} --replicates 20 --seed 1",
+        lambda c: hb.study(
+            {"one": {"n": c.n, "p": c.p}}, {"paper": "paper"}, replicates=20, **QUIET
+        ),
+        "study --n {n} --p {p} --methods paper --replicates 20 --seed 1",
     ),
     "sensitivity": (lambda c: c.result.sensitivity(**QUIET), f"sensitivity {HECKMAN}"),
     "audit, 3 models": (lambda c: c.result.audit(3, **QUIET), f"audit {HECKMAN} --models 3"),

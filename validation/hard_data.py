@@ -63,7 +63,7 @@ CASES: dict[str, Design] = {
 
 def search(data: pd.DataFrame, prior: str) -> tuple[hb.SearchResult, float]:
     began = time.perf_counter()
-    model = hb.HeckmanBVS("y ~ .", "s ~ .", data, prior=prior)
+    model = hb.HeckmanBVS("y ~ .", "s ~ .", data, **hb.PAPER | {"prior": prior})
     return model.search(random_seed=1, progressbar=False), time.perf_counter() - began
 
 

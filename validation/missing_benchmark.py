@@ -31,7 +31,9 @@ def main() -> None:
 
     def heckman(share: float, tolerance: float = 0.01) -> Callable[[int], object]:
         def job(seed: int) -> object:
-            model = hb.HeckmanBVS(*formulas, with_blank_cells(rand, share, seed, responses))
+            model = hb.HeckmanBVS(
+                *formulas, with_blank_cells(rand, share, seed, responses), **hb.PAPER
+            )
             return model.search(tolerance=tolerance, random_seed=seed, **QUIET)
 
         return job

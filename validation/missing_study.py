@@ -64,9 +64,9 @@ def slides(runs: int = 100) -> None:
 def one_heckman(share: float, seed: int) -> dict:
     full = hb.simulate(n=500, p=8, random_seed=seed)
     data = with_blank_cells(full, share, seed)
-    oracle = pips(hb.HeckmanBVS("y ~ .", "s ~ .", full), 0.01)
+    oracle = pips(hb.HeckmanBVS("y ~ .", "s ~ .", full, **hb.PAPER), 0.01)
     answers = {
-        way: pips(hb.HeckmanBVS("y ~ .", "s ~ .", data, missing=way), 0.02)
+        way: pips(hb.HeckmanBVS("y ~ .", "s ~ .", data, missing=way, **hb.PAPER), 0.02)
         for way in ("integrate", "drop")
     }
     return {"share": share} | {way: np.mean((p - oracle) ** 2) for way, p in answers.items()}
@@ -90,10 +90,12 @@ def one_search(name: str, seed: int) -> pd.DataFrame:
     if name == "Mroz":
         mroz = hb.datasets.mroz()
         data = with_blank_cells(mroz, 0.05, 0, ["wage", "lfp"])
-        model = hb.HeckmanBVS(mroz.attrs["outcome"], mroz.attrs["selection"], data, prior="g")
+        model = hb.HeckmanBVS(
+            mroz.attrs["outcome"], mroz.attrs["selection"], data, **hb.PAPER | {"prior": "g"}
+        )
     else:
         data = with_blank_cells(hb.simulate(n=150, p=5, random_seed=1), 0.15, 0)
-        model = hb.HeckmanBVS("y ~ x1 + x2 + x4", "s ~ x1 + x2 + x5", data)
+        model = hb.HeckmanBVS("y ~ x1 + x2 + x4", "s ~ x1 + x2 + x5", data, **hb.PAPER)
     return model.search(cores=1, random_seed=seed, progressbar=False).inclusion
 
 

@@ -21,11 +21,12 @@ AMBULATORY = "educ + age + female + totchr + blhisp + ins"
 
 
 def model_of(name: str, path: str | None, prior: str = "mom") -> hb.HeckmanBVS:
+    options = hb.PAPER | {"prior": prior}
     if name == "rand":
         rand = hb.datasets.rand()
-        return hb.HeckmanBVS(rand.attrs["outcome"], rand.attrs["selection"], rand, prior=prior)
+        return hb.HeckmanBVS(rand.attrs["outcome"], rand.attrs["selection"], rand, **options)
     formulas = f"lambexp ~ {AMBULATORY}", f"dambexp ~ {AMBULATORY} + income"
-    return hb.HeckmanBVS(*formulas, pd.read_csv(path), prior=prior)
+    return hb.HeckmanBVS(*formulas, pd.read_csv(path), **options)
 
 
 def table(name: str, path: str | None) -> None:
@@ -35,7 +36,7 @@ def table(name: str, path: str | None) -> None:
         "local": model_of(name, path, "g").search(marginal="laplace", **SEARCH),
         "spike-and-slab": model.spike_and_slab(**SEARCH),
         "adaptive-lasso": model.adaptive_lasso(),
-        "default": model.search(**SEARCH),
+        "integrated": model.search(**SEARCH),
     }
     ours = pd.DataFrame({method: result.inclusion["pip"] for method, result in results.items()})
     printed = printed.loc[ours.index]

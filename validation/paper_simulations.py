@@ -22,7 +22,7 @@ METHODS = {
     # 10,000 iterations in all. Running to the default tolerance takes up to twenty times as many.
     "spike-and-slab": hb.Method("spike_and_slab", options={"sweeps": 2500, "tolerance": 0.05}),
     "adaptive-lasso": "adaptive-lasso",
-    "default": "default",
+    "integrated": "paper",
 }
 
 
@@ -85,7 +85,7 @@ def ignoring_selection(data: pd.DataFrame, seed: int) -> hb.SearchResult:
 
 def scenario_0(run: Runner) -> None:
     designs = {k: v for n in (5000, 10_000, 20_000) for k, v in cells(0, (10,), n).items()}
-    methods = {"ignoring selection": ignoring_selection, "default": "default"}
+    methods = {"ignoring selection": ignoring_selection, "integrated": "paper"}
     study = run(designs, methods, 200, SEED)
     rates, rows = study.inclusion, []
     for design, own in designs.items():
@@ -99,7 +99,7 @@ def scale_prior(run: Runner) -> None:
     """Enumeration is out of reach, so both searches run to a tenth of the usual variance."""
     options = {"marginal": "laplace", "tolerance": 0.003}
     methods = {
-        name: hb.Method(model={"scale_prior": name}, options=options)
+        name: hb.Method(model=hb.PAPER | {"scale_prior": name}, options=options)
         for name in ("gamma", "reference")
     }
     study = run(cells(1, (10,)), methods, 200, SEED)

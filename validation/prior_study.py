@@ -1,127 +1,189 @@
-"""Heavier-tailed priors and t errors, against the best method of the paper's Tables 1 to 3.
+"""How well the default priors choose, beside the paper's and the best that it prints.
 
-    python -m validation.prior_study choose|report|t-errors|mixed|paired
-
-`choose` picked the default epsilon of the prior that the others try, on seeds of its own.
+python -m validation.prior_study published|unsuited|instrument|small|strong|wide|marginals|speed
 """
 
 import math
+import statistics
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+from threadpoolctl import threadpool_limits
 
 import pymc_heckbvs as hb
-from validation.paper_simulations import EQUATIONS, SEED, cells
+from pymc_heckbvs.checks.audit import bridge_submodel
+from validation.benchmark import seconds
+from validation.paper_simulations import EQUATIONS, cells
+from validation.prior_designs import UNSUITED, strong_neighbours, with_factor
 from validation.published import SIMULATIONS
-from validation.studies import Runner, main, print_costs, print_table
+from validation.studies import Runner, in_parallel, main, print_costs, print_table
 
-CHOOSING_SEED = 1
-CANDIDATES = {
-    f"{kind.TITLE}, {epsilon}": hb.Method(model={"prior": kind(epsilon=epsilon)})
-    for kind, epsilon in [
-        (hb.IMOMPrior, 0.05),
-        (hb.IMOMPrior, 0.005),
-        (hb.TMOMPrior, 0.05),
-        (hb.TMOMPrior, 0.02),
-        (hb.TMOMPrior, 0.005),
-    ]
-}
-HEAVY = {"prior": "tmom"}
-MIXED = {
-    "beta": (0.2, -0.35, 0, 0.6, 0, -2.0),
-    "alpha": (0, -0.3, 0.45, 0, 1.6, 0, 0, -0.8),
-}
+SEED = 2027  # the priors were tuned on other data
+DEFAULT = {"default": "default"}
+BOTH = DEFAULT | {"paper": "paper"}
+FORMULAS = "y ~ .", "s ~ ."
+QUIET = {"random_seed": 1, "progressbar": False}
 
 
-def best_published(design: dict, equation: str) -> float:
-    rates = SIMULATIONS.loc[(design["scenario"], design["p"]), "true_model_rate"]
-    return rates.xs(equation, level="equation").max()
+def mean_and_error(values: pd.Series, places: int = 3) -> str:
+    return f"{values.mean():.{places}f} ± {values.astype(float).sem():.{places}f}"
 
 
-def rate(row: dict) -> str:
-    return f"{row['true_model_rate']:.3f} ± {row['true_model_rate_mcse']:.3f}"
-
-
-def choose(run: Runner) -> None:
-    designs = {name: own for k in (1, 2, 3) for name, own in cells(k, (10, 50)).items()}
-    study = run(designs, CANDIDATES, 30, CHOOSING_SEED)
-    rates, rows = study.table["true_model_rate"], []
-    for method in CANDIDATES:
-        gaps = {p: [] for p in (10, 50)}
-        for name, design in designs.items():
-            gaps[design["p"]] += [
-                rates[name, method, e] - best_published(design, e) for e in EQUATIONS
-            ]
-        rows.append((method, *(f"{math.fsum(own) / len(own):+.3f}" for own in gaps.values())))
-    print_table(("Mean gain in true-model rate", "p = 10", "p = 50"), rows)
-    print_costs(study)
-
-
-def against_published(run: Runner, scenarios: tuple[int, ...], methods: dict) -> None:
-    designs = {name: own for k in scenarios for name, own in cells(k).items()}
-    study = run(designs, methods, 200, SEED)
-    table, rows = study.table, []
+def published(run: Runner) -> None:
+    designs = {name: own for k in (1, 2, 3) for name, own in cells(k).items()}
+    study, rows, wrong = run(designs, DEFAULT, 200, SEED), [], []
+    terms = study.terms.droplevel("method")
+    is_right = (terms["chosen"] == (terms["truth"] != 0)).groupby(level=[0, 2, 1]).all()
     for name, design in designs.items():
+        rates = SIMULATIONS.loc[(design["scenario"], design["p"]), "true_model_rate"]
+        rows.append([design["scenario"], design["p"]])
         for equation in EQUATIONS:
-            best = best_published(design, equation)
-            own = [table.loc[name, method, equation] for method in methods]
-            fewer = 1 - (1 - own[-1]["true_model_rate"]) / (1 - best)
-            rows.append(
-                (
-                    design["scenario"],
-                    design["p"],
-                    equation,
-                    f"{best:.3f}",
-                    *map(rate, own),
-                    f"{fewer:+.0%}",
-                )
-            )
-    print_table(("Scenario", "p", "Equation", "Best published", *methods, "Fewer wrong"), rows)
+            best = rates.xs(equation, level="equation").max()
+            rows[-1] += [mean_and_error(is_right[name, equation]), f"{best:.3f}"]
+            wrong.append(1 - best)
+    print_table(("Scenario", "p", "Selection", "Best published", "Outcome", "Best published"), rows)
+    fewer = 1 - (~is_right).groupby("replicate").mean() / statistics.mean(wrong)
+    print(f"The share of wrong models is lower by {mean_and_error(fewer)}.\n")
     print_costs(study)
 
 
-def report(run: Runner) -> None:
-    against_published(run, (1, 2, 3), {"tMOM": hb.Method(model=HEAVY)})
+def unsuited(run: Runner) -> None:
+    study = run(UNSUITED, BOTH, 60, SEED)
+    squares = (study.terms["pip"] - (study.terms["truth"] != 0)) ** 2
+    brier = squares.groupby(["design", "replicate", "method"]).mean().unstack()
+    brier["difference"] = brier["default"] - brier["paper"]
+    rows = [(name, *(mean_and_error(brier.loc[name, m], 4) for m in brier)) for name in UNSUITED]
+    print_table(("Brier score", *brier), rows)
+    print_costs(study)
 
 
-def t_errors(run: Runner) -> None:
-    against_published(run, (2,), {"tMOM, t errors": hb.Method(model=HEAVY | {"family": "t"})})
+def _kept(run: Runner, designs: dict, methods: dict, count: int, *keys: tuple[str, str]) -> None:
+    study = run(designs, methods, count, SEED)
+    chosen = study.terms["chosen"].unstack(["method", "equation", "term"])
+    columns = [(method, *key) for method in methods for key in keys]
+    rows = [(name, *(mean_and_error(chosen.loc[name, c], 2) for c in columns)) for name in designs]
+    print_table(("Kept", *(" ".join(column) for column in columns)), rows)
+    print_costs(study)
 
 
-def mixed(run: Runner) -> None:
-    designs = {f"mixed signs, p = {p}": MIXED | {"p": p, "rho": -0.4} for p in (10, 25)}
-    methods = {
-        "default": "default",
-        "g": hb.Method(model={"prior": "g"}),
-        "tMOM": hb.Method(model=HEAVY),
+def instrument(run: Runner) -> None:
+    _kept(run, cells("exclusion"), DEFAULT, 150, ("outcome", "x3"))
+
+
+def strong(run: Runner) -> None:
+    designs = {f"effects of {size}": partial(strong_neighbours, size) for size in (2, 5, 10)}
+    _kept(run, designs, BOTH, 100, ("outcome", "x2"))
+
+
+def small(run: Runner) -> None:
+    designs = {f"n = {n}": {"n": n} for n in (50, 75, 100)}
+    study = run(designs, DEFAULT, 40, SEED)
+    chosen, is_real = study.terms["chosen"], study.terms["truth"] != 0
+    idle, real = (
+        (chosen & own).groupby(["design", "replicate"]).sum() for own in (~is_real, is_real)
+    )
+    rows = [
+        (name, mean_and_error(idle[name], 2), mean_and_error(real[name], 1)) for name in designs
+    ]
+    print_table(("Rows", "Idle terms kept, of 10", "Real terms kept, of 10"), rows)
+    print_costs(study)
+
+
+def _classical_p(data: pd.DataFrame) -> float:
+    """The factor's F test on the selected rows, which is valid since it does not select."""
+    seen = data.dropna()
+    small = np.column_stack([np.ones(len(seen)), seen[["x1", "x2", "x3"]]])
+    large = np.column_stack([small, pd.get_dummies(seen["g"], drop_first=True, dtype=float)])
+    without, within = (np.linalg.lstsq(x, seen["y"])[1][0] for x in (small, large))
+    added, left = large.shape[1] - small.shape[1], len(seen) - large.shape[1]
+    return float(stats.f.sf((without - within) / added / (within / left), added, left))
+
+
+def _one_factor(levels: int, replicate: int) -> dict:
+    """Every other replicate's factor is idle. The rest have a classical p near 1e-6."""
+    sd = math.sqrt((stats.chi2.isf(1e-8, levels - 1) - levels) / 2300) * (replicate % 2)
+    data = with_factor(levels, sd, random_seed=[SEED, levels, replicate])
+    with threadpool_limits(1):
+        heckman = hb.HeckmanBVS(*FORMULAS, data).search(cores=1, **QUIET).median_model
+        linear = hb.LinearBVS("y ~ . - s", data).search(cores=1, **QUIET).median_model
+        state = "idle" if sd == 0 else "clear" if _classical_p(data) < 1e-6 else "unclear"
+    found = {"outcome": heckman.outcome, "selection": heckman.selection, "linear": linear.outcome}
+    return {"levels": levels, "state": state} | {name: "g" in own for name, own in found.items()}
+
+
+def wide(run: Runner) -> None:
+    counts = {10: 100, 50: 60, 100: 30, 200: 16}
+    jobs = [(k, r) for k, count in counts.items() for r in range(run.options.replicates or count)]
+    rows = []
+    for levels, own in pd.DataFrame(in_parallel(_one_factor, jobs)).groupby("levels"):
+        clear, idle = (own[own["state"] == state] for state in ("clear", "idle"))
+        kept = clear["outcome"], idle["outcome"], own["selection"], clear["linear"], idle["linear"]
+        rows.append((levels, *(f"{each.sum()} of {len(each)}" for each in kept)))
+    header = "p < 1e-6", "Idle", "Idle in selection", "Linear, p < 1e-6", "Linear, idle"
+    print_table(("Levels", *header), rows)
+
+
+def _cases() -> dict[str, tuple[str, str, pd.DataFrame]]:
+    real = {"RAND": hb.datasets.rand(), "Mroz": hb.datasets.mroz()}
+    simulated = {
+        "Scenario 1": hb.simulate(random_seed=SEED),
+        "Scenario 2": hb.simulate(2, random_seed=SEED),
+        "ρ = −0.95": hb.simulate(rho=-0.95, random_seed=SEED),
+        "n = 100": hb.simulate(n=100, random_seed=SEED),
+        "n = 50": hb.simulate(n=50, random_seed=SEED),
+        "Effects of 10": strong_neighbours(10, SEED),
+        "4 levels, n = 200": with_factor(4, 0.4, SEED, n=200),
+        "10 uneven levels": with_factor(10, 0.2, SEED, unevenness=1),
+        "50 levels": with_factor(50, 0.2, SEED),
+        "100 levels": with_factor(100, 0.3, SEED),
     }
-    study = run(designs, methods, 200, SEED)
-    rows = [
-        (own["p"], e, *(rate(study.table.loc[name, method, e]) for method in methods))
-        for name, own in designs.items()
-        for e in EQUATIONS
-    ]
-    print_table(("p", "Equation", *methods), rows)
-    print_costs(study)
+    formulas = {name: (x.attrs["outcome"], x.attrs["selection"], x) for name, x in real.items()}
+    return formulas | {name: (*FORMULAS, data) for name, data in simulated.items()}
 
 
-def paired(run: Runner) -> None:
-    method = hb.Method(model=HEAVY | {"model_prior": "paired"})
-    against_published(run, (1, 2, 3), {"tMOM, paired": method})
-    designs, methods = cells("exclusion", (10, 25)), {"default": "default", "tMOM, paired": method}
-    drawn_in = run(designs, methods, 200, SEED).inclusion.xs(("outcome", "x3"), level=[2, 3])
+def _errors(name: str) -> tuple[str, ...]:
+    """Of the best model, and of that with the next three terms added."""
+    with threadpool_limits(1):
+        result = hb.HeckmanBVS(*_cases()[name]).search(cores=1, **QUIET)
+        best, pip, cells = result.best_model, result.inclusion["pip"], []
+        larger = best._mask | pip.index.isin(pip[~best._mask].nlargest(3).index)
+        for model in (best, result.model._submodel(larger)):
+            truth = bridge_submodel(model, 0.015, 1, np.random.default_rng(1))
+            cells.append(f"{model.log_marginal() - truth.log_marginal:+.3f} ± {truth.se:.3f}")
+    return name, *cells
+
+
+def marginals(run: Runner) -> None:
+    rows = in_parallel(_errors, [(name,) for name in _cases()])
+    print_table(("Data", "Best model", "With three more terms"), rows)
+
+
+def speed(run: Runner) -> None:
+    def search(case: tuple, options: dict, seed: int) -> None:
+        hb.HeckmanBVS(*case, **options).search(random_seed=seed, progressbar=False)
+
+    rand = _cases()["RAND"]
+    search(rand, hb.PAPER, 0)  # loads the compiled code
+    jobs = {
+        "RAND, `hb.PAPER`": [(rand, hb.PAPER, seed) for seed in range(9)],
+        "RAND": [(rand, {}, seed) for seed in range(9)],
+    }
+    for n in (100, 50):
+        frames = (hb.simulate(n=n, random_seed=[SEED, k]) for k in range(20))
+        jobs[f"20 data sets of n = {n}"] = [((*FORMULAS, data), {}, 1) for data in frames]
+    for levels in (50, 200):
+        jobs[f"{levels} levels"] = [((*FORMULAS, with_factor(levels, 0.3, SEED)), {}, 1)]
+    times = {name: [seconds(search, *job) for job in own] for name, own in jobs.items()}
+    unit = statistics.median(times["RAND, `hb.PAPER`"])
     rows = [
-        (own["p"], *("{rate:.2f} ± {mcse:.2f}".format(**drawn_in.loc[name, m]) for m in methods))
-        for name, own in designs.items()
+        (name, f"{np.median(own):.2f} s", f"{np.median(own) / unit:.2f}", f"{max(own) / unit:.1f}")
+        for name, own in times.items()
     ]
-    print_table(("p", *methods), rows)
+    print_table(("Search", "Median", "Over the first row's", "Slowest, likewise"), rows)
 
 
 if __name__ == "__main__":
-    main(
-        __doc__,
-        {
-            "choose": choose,
-            "report": report,
-            "t-errors": t_errors,
-            "mixed": mixed,
-            "paired": paired,
-        },
-    )
+    parts = published, unsuited, instrument, small, strong, wide, marginals, speed
+    main(__doc__, {part.__name__: part for part in parts})

@@ -34,7 +34,10 @@ def cases(file: str, name: str, data: pd.DataFrame) -> list[tuple[dict, hb.Heckm
             " + ".join(["1", *case[equation]]) for equation in ("outcome", "selection")
         )
         return hb.HeckmanBVS(
-            f"{case['y']} ~ {outcome}", f"{case['s']} ~ {selection}", data, prior=case["prior"]
+            f"{case['y']} ~ {outcome}",
+            f"{case['s']} ~ {selection}",
+            data,
+            **hb.PAPER | {"prior": case["prior"]},
         )
 
     return [

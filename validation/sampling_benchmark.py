@@ -61,7 +61,7 @@ def measure(fit: Callable[[int], xr.DataTree]) -> list[float]:
 if __name__ == "__main__":
     logging.getLogger("pymc").setLevel(logging.ERROR)
     rand = hb.datasets.rand()
-    result = hb.HeckmanBVS(rand.attrs["outcome"], rand.attrs["selection"], rand).search(
+    result = hb.HeckmanBVS(rand.attrs["outcome"], rand.attrs["selection"], rand, **hb.PAPER).search(
         random_seed=1, progressbar=False
     )
     median = result.median_model

@@ -12,6 +12,7 @@ from pymc_heckbvs.display import Summarised, Summary, Table
 from pymc_heckbvs.errors import SearchWarning
 from pymc_heckbvs.priors import MOMPrior, NonLocalPrior, Priors
 from pymc_heckbvs.priors.names import name_of, replace_one
+from pymc_heckbvs.recipes import usual_priors
 from pymc_heckbvs.search import Settings
 from pymc_heckbvs.submodel import Submodel
 from pymc_heckbvs.summary import changes, facts_of
@@ -26,7 +27,7 @@ _MOST_TERMS_SHOWN = 60
 
 
 def vary(result: SearchResult, epsilons: object, others: object, settings: Settings) -> Sensitivity:
-    variants = _variants(result.model.priors, _listed(epsilons), _listed(others))
+    variants = _variants(result.model, _listed(epsilons), _listed(others))
     first, *rest = variants
     models = {label: result.model._with_priors(variants[label]) for label in rest}
     searches = _searches(list(models.values()), result.marginal, settings)
@@ -56,8 +57,11 @@ def _listed(values: object) -> list[Any]:
     return list(values) if is_many else [values]  # type: ignore[call-overload]
 
 
-def _variants(base: Priors, epsilons: list[float], others: list[object]) -> dict[str, Priors]:
+def _variants(
+    model: VariableSelection, epsilons: list[float], others: list[object]
+) -> dict[str, Priors]:
     """Return the distinct priors by label, the search's own first."""
+    base, published = model.priors, usual_priors(not model._design.has_selection, as_published=True)
     own = base.coefficients if isinstance(base.coefficients, NonLocalPrior) else MOMPrior()
 
     def label(prior: object) -> str:
@@ -67,14 +71,16 @@ def _variants(base: Priors, epsilons: list[float], others: list[object]) -> dict
 
     variants = {label(base.coefficients): base}
     for value in [*(dataclasses.replace(own, epsilon=e) for e in epsilons), *others]:
-        priors, prior = replace_one(base, value)
+        priors, is_paper = base, isinstance(value, str) and value == "paper"
+        for each in published.values() if is_paper else [value]:
+            priors, prior = replace_one(priors, each)
         if priors not in variants.values():
-            variants[label(prior)] = priors
+            variants["paper" if is_paper else label(prior)] = priors
     return variants
 
 
 class Sensitivity(Summarised):
-    """Searches that differ in one prior, by label. The first is the original search."""
+    """Searches that differ in their priors, by label. The first is the original search."""
 
     def __init__(self, results: Mapping[str, SearchResult]) -> None:
         self._results = dict(results)

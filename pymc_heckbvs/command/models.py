@@ -14,8 +14,9 @@ from pymc_heckbvs.command.reading.needs import needs_of
 from pymc_heckbvs.errors import InputError
 from pymc_heckbvs.linear.model import LinearBVS
 from pymc_heckbvs.model import HeckmanBVS
-from pymc_heckbvs.priors import CoefficientPrior, GPrior, NonLocalPrior, PopulationGPrior
+from pymc_heckbvs.priors import CoefficientPrior, GPrior, NonLocalPrior
 from pymc_heckbvs.priors.names import resolve
+from pymc_heckbvs.recipes import usual_priors
 from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.sequential.model import SequentialBVS
 from pymc_heckbvs.simulation import simulate
@@ -93,8 +94,12 @@ def load_as[Saved](path: str, kind: type[Saved]) -> Saved:
 
 
 def _model_options(options: Namespace) -> dict[str, Any]:
-    priors = {"prior": _coefficient_prior(options), "model_prior": options.model_prior}
-    return _term_options(options) | priors
+    is_linear = options.job in ("linear", "sequential") and not vars(options).get("selection")
+    usual = usual_priors(is_linear, as_published=options.paper)
+    return _term_options(options) | {
+        "prior": _coefficient_prior(options.prior or usual["prior"], options),
+        "model_prior": options.model_prior or usual["model_prior"],
+    }
 
 
 def _term_options(options: Namespace) -> dict[str, Any]:
@@ -120,11 +125,10 @@ def _formulas_and_data(options: Namespace) -> tuple[str, str, pd.DataFrame]:
     return frame.attrs["outcome"], frame.attrs["selection"], frame
 
 
-def _coefficient_prior(options: Namespace) -> CoefficientPrior:
-    names = ("epsilon", "small_outcome_effect", "small_selection_effect")
-    given = {name: getattr(options, name) for name in names if getattr(options, name) is not None}
-    is_linear = options.job in ("linear", "sequential") and not vars(options).get("selection")
-    name, g = options.prior or ("population" if is_linear else "mom"), options.g
+def _coefficient_prior(name: str, options: Namespace) -> CoefficientPrior:
+    keys = ("epsilon", "small_outcome_effect", "small_selection_effect")
+    given = {key: getattr(options, key) for key in keys if getattr(options, key) is not None}
+    g = options.g
     if isinstance(named := resolve("--prior", "coefficients", name), NonLocalPrior):
         if g is not None:
             raise InputError(
@@ -135,4 +139,4 @@ def _coefficient_prior(options: Namespace) -> CoefficientPrior:
         flag = next(iter(given)).replace("_", "-")
         raise InputError(f"--{flag} applies only to --prior mom and the other non-local priors.")
     g = 1.0 if g is None else g
-    return GPrior(g, g) if name == "g" else PopulationGPrior(g, heavy_tailed=name == "mixture")
+    return GPrior(g, g) if name == "g" else dataclasses.replace(named, g=g)

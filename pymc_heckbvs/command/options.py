@@ -164,32 +164,27 @@ def _add_sensitivity_options(parser: argparse.ArgumentParser) -> None:
     add(
         "--priors",
         nargs="*",
-        default=["g"],
+        default=["paper", "g"],
         metavar="NAME",
-        help="any choices of --prior, --model-prior or --scale-prior (g)",
+        help="paper, or any choices of --prior, --model-prior or --scale-prior (paper g)",
     )
 
 
 def _add_model_options(parser: argparse.ArgumentParser, is_heckman: bool) -> None:
     add = parser.add_argument_group("model").add_argument
+    add("--paper", action="store_true", help="take the published priors as the defaults")
+    of_linear = () if is_heckman else ("total-effect", "population", "mixture")
     add(
         "--prior",
-        choices=[
-            "mom",
-            "emom",
-            "imom",
-            "tmom",
-            "g",
-            *(() if is_heckman else ("population", "mixture")),
-        ],
-        help="on the coefficients (default: mom, or population for a linear model)",
+        choices=["scaled", "mom", "emom", "imom", "tmom", "g", *of_linear],
+        help="on the coefficients (default: scaled, or total-effect for a linear model)",
     )
     add("--g", type=float, metavar="G", help="of a local prior (1)")
     add(
         "--epsilon",
         type=float,
         metavar="P",
-        help="non-local priors: probability of a small effect (0.05; tmom 0.02)",
+        help="non-local priors: probability of a small effect (0.05; scaled 0.04; tmom 0.02)",
     )
     add(
         "--small-outcome-effect",
@@ -205,9 +200,8 @@ def _add_model_options(parser: argparse.ArgumentParser, is_heckman: bool) -> Non
     )
     add(
         "--model-prior",
-        choices=["beta-binomial", "paired", "uniform"],
-        default="beta-binomial",
-        help="default: beta-binomial",
+        choices=["paired", "beta-binomial", "uniform"],
+        help="default: paired, or beta-binomial for a linear model",
     )
     if is_heckman:
         add(
@@ -313,7 +307,7 @@ def _add_study_options(parser: argparse.ArgumentParser) -> None:
     add("--p", nargs="+", type=int, default=[10], help="covariates (10)")
     add("--rho", nargs="+", type=float, default=[0.5], help="the errors' correlation (0.5)")
     add = parser.add_argument_group("study").add_argument
-    methods = ["default", "non-local", "local", "spike-and-slab", "adaptive-lasso"]
+    methods = ["default", "paper", "non-local", "local", "spike-and-slab", "adaptive-lasso"]
     add("--methods", nargs="+", choices=methods, default=methods[:1], help="default: default")
     add("--replicates", type=int, default=200, metavar="N", help="of each design (200)")
     add("--checkpoint", metavar="PATH", help="keep finished replicates here, and resume from them")

@@ -25,6 +25,7 @@ _CALLS = {
     "Exp": "math.exp({0})",
     "Log": "math.log({0})",
     "Log1p": "math.log1p({0})",
+    "Maximum": "max({0}, {1})",
     "Cast": "{0}",
     "Identity": "{0}",
     "Second": "{1}",

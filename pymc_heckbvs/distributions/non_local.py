@@ -10,40 +10,55 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import rv_size_is_none
 
-from pymc_heckbvs.arrays import Graph
+from pymc_heckbvs.arrays import Floats, Graph
 from pymc_heckbvs.priors import NonLocalPrior
 
 _STEP = 0.01
 
 
 def non_local(
-    name: str, prior: NonLocalPrior, equation: str, terms: Sequence[Hashable], **kwargs: Any
+    name: str,
+    prior: NonLocalPrior,
+    equation: str,
+    terms: Sequence[Hashable | None],
+    information: float = math.inf,
+    precision: Floats | None = None,
+    **kwargs: Any,
 ) -> Graph:
-    """Add one equation's standardised coefficients, whose terms have these labels."""
-    g, membership = prior.dispersion(equation), pd.get_dummies(list(terms), dtype=float).to_numpy()
-    widths = membership.sum(axis=0)
-    constant = sum(prior.log_constant(g, int(width)) for width in widths)
+    """Add one equation's standardised coefficients, whose terms have these labels.
 
-    def log_density(squares: Graph, width: Graph) -> Graph:
-        variance = prior.normal_variance(g)
-        normal = -0.5 * (squares / variance + width * math.log(2 * math.pi * variance))
-        return normal + prior.log_factor(squares / width, g, width)
+    Those labelled None are jointly normal instead, with this `precision`.
+    """
+    membership = pd.get_dummies(list(terms), dtype=float).to_numpy()
+    widths, others = membership.sum(axis=0), np.eye(len(terms))[~membership.any(axis=1)]
+    g = np.array([prior.term_dispersion(equation, int(k), information) for k in widths])
+    given = list(zip(g, map(int, widths), strict=True))
+    variance = np.array([prior.normal_variance(*term) for term in given])
+    root = np.linalg.cholesky(np.eye(0) if precision is None else precision)
+    constant = sum(prior.log_constant(*term) for term in given)
+    constant += np.log(root.diagonal() / math.sqrt(2 * math.pi)).sum()
+
+    def log_density(squares: Graph) -> Graph:
+        normal = -0.5 * (squares / variance + widths * np.log(2 * math.pi * variance))
+        return normal + prior.log_factor(squares / widths, g, widths)
 
     def logp(value: Graph, zeros: Graph) -> Graph:
-        return constant + log_density(value**2 @ membership, widths).sum(-1)
+        whitened = value @ (others.T @ root)
+        return constant + log_density(value**2 @ membership).sum(-1) - 0.5 * (whitened**2).sum(-1)
 
     def draw(zeros: Graph, size: Graph) -> Graph:
         """A uniform direction, and a length from its density on a fine grid of logarithms."""
-        batch, k = () if rv_size_is_none(size) else tuple(size), widths[:, None]
-        grid = pt.as_tensor(np.log(g * k) / 2 + _STEP * np.arange(-600, 1400))
-        chances = pt.special.softmax(k * grid + log_density(pt.exp(2 * grid), k), axis=-1)
-        cell = pm.Categorical.dist(chances, size=(*batch, len(k)))
-        length = pt.exp(grid[:, 0] + _STEP * pm.Uniform.dist(cell - 0.5, cell + 0.5))
-        direction = pm.Normal.dist(size=(*batch, len(terms)))
-        return direction * (length / pt.sqrt(direction**2 @ membership) @ membership.T)
+        batch = () if rv_size_is_none(size) else tuple(size)
+        grid = pt.as_tensor(np.log(g * widths) / 2 + _STEP * np.arange(-600, 1400)[:, None])
+        chances = pt.special.softmax(widths * grid + log_density(pt.exp(2 * grid)), axis=0)
+        cell = pm.Categorical.dist(chances.T, size=(*batch, len(g)))
+        length = pt.exp(grid[0] + _STEP * pm.Uniform.dist(cell - 0.5, cell + 0.5))
+        normal = pm.Normal.dist(size=(*batch, len(terms)))
+        own = normal * (length / pt.sqrt(normal**2 @ membership) @ membership.T)
+        return own + normal @ (others.T @ np.linalg.solve(root, others))
 
     def support_point(rv: Graph, size: Graph, zeros: Graph) -> Graph:
-        return pt.full(rv.shape, math.sqrt(2 * g))
+        return pt.full(rv.shape, membership @ np.sqrt(2 * g))
 
     zeros = np.zeros(len(terms))  # gives PyMC the shape
     return pm.CustomDist(

@@ -6,11 +6,20 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
-from pymc_heckbvs.compiled.jit import allocating, kernel
+from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
+from pymc_heckbvs.design import Design
 from pymc_heckbvs.evidence.gaussian import log_determinant, take_block
-from pymc_heckbvs.priors import NON_LOCAL, NonLocalPrior
+from pymc_heckbvs.priors import (
+    NON_LOCAL,
+    CoefficientPrior,
+    MOMPrior,
+    NonLocalPrior,
+    ScaledPrior,
+    TMOMPrior,
+)
 
 COLLINEAR = 1e-10  # share of a column's variance that the others must leave unexplained
+MOM, SCALED, TMOM = map(NON_LOCAL.index, (MOMPrior, ScaledPrior, TMOMPrior))
 
 
 def is_collinear(mean_products: Floats) -> bool:
@@ -21,15 +30,28 @@ class Factor(NamedTuple):
     """Which non-local prior's factor the terms have, as its place in `NON_LOCAL`."""
 
     kind: int = 0
-    most_coupling: float = 0.0
     is_rough: bool = False  # whether to take the shortcuts that a surrogate can afford
 
     @classmethod
     def of(cls, prior: NonLocalPrior) -> Factor:
-        return cls(
-            next(k for k, kind in enumerate(NON_LOCAL) if isinstance(prior, kind)),
-            prior.MOST_COUPLING,
-        )
+        return cls(next(k for k, kind in enumerate(NON_LOCAL) if isinstance(prior, kind)))
+
+
+@inlined
+def has_tails(factor: Factor) -> bool:
+    return factor.kind in (SCALED, TMOM)
+
+
+@inlined
+def is_polynomial(factor: Factor) -> bool:
+    """Whether the factor, without any tails, is at most the MOM prior's."""
+    return factor.kind == MOM or has_tails(factor)
+
+
+@inlined
+def vanishes(factor: Factor, width: int) -> bool:
+    """Whether a term's factor is zero at zero. If not, it is all tails."""
+    return factor.kind != SCALED or width == 1
 
 
 class ColumnPrior(NamedTuple):
@@ -40,6 +62,30 @@ class ColumnPrior(NamedTuple):
     dispersion: Floats  # a non-local prior's g; zero for a column with no factor
     log_constants: Floats  # each column's share of its factor's constant
     factor: Factor
+
+    @classmethod
+    def of(
+        cls,
+        design: Design,
+        prior: CoefficientPrior,
+        term: Indices,
+        mean_products: Floats,
+        shared_precision: Floats,
+    ) -> ColumnPrior:
+        """A term with a prior of its own is independent of the others, and has a factor."""
+        precision, factor = shared_precision.copy(), Factor()
+        dispersion, log_constants = np.zeros(len(term)), np.zeros(len(term))
+        information = {equation: design.information(equation) for equation in design.equations}
+        for j, each in enumerate(design.terms):
+            columns, width = np.flatnonzero(term == j), len(each.values)
+            if own := prior.for_term(width):
+                g = own.term_dispersion(each.equation, width, information[each.equation])
+                precision[columns] = precision[:, columns] = 0.0
+                precision[columns, columns] = 1 / own.normal_variance(g, width)
+                dispersion[columns], log_constants[columns] = g, own.log_constant(g, width) / width
+                factor = Factor.of(own)
+        collinear = is_collinear(mean_products)
+        return cls(term, mean_products, collinear, precision, dispersion, log_constants, factor)
 
     def columns_of(self, model: Mask) -> Indices:
         return np.flatnonzero(np.append(model, True)[self.term])
@@ -89,12 +135,18 @@ def term_start(prior: ColumnPrior, columns: Indices, last: int) -> int:
 
 
 @kernel
+def is_singular(prior: ColumnPrior, columns: Indices, size: int, work: Floats) -> bool:
+    if not prior.has_collinear_columns:
+        return False
+    take_block(prior.mean_products, columns, size, work)
+    return log_determinant(work, size, COLLINEAR) == -math.inf
+
+
+@kernel
 def log_prior_constant(prior: ColumnPrior, columns: Indices, size: int, work: Floats) -> float:
     """Return the prior's log constant without its 2π; minus infinity if the model is singular."""
-    if prior.has_collinear_columns:
-        take_block(prior.mean_products, columns, size, work)
-        if log_determinant(work, size, COLLINEAR) == -math.inf:
-            return -math.inf
+    if is_singular(prior, columns, size, work):
+        return -math.inf
     take_block(prior.precision, columns, size, work)
     total = 0.5 * log_determinant(work, size, 0.0)
     for i in range(size):

@@ -14,10 +14,9 @@ from pymc_heckbvs.compiled.jit import allocating, kernel
 from pymc_heckbvs.evidence.expansion import Fit, expand
 from pymc_heckbvs.evidence.gaussian import copy_block, invert, multiply
 from pymc_heckbvs.evidence.moments import (
-    MOM,
     absorb_factors,
     entanglement,
-    gather_strong,
+    gather_narrowing,
     log_mean_of_factors,
 )
 from pymc_heckbvs.evidence.problem import Problem
@@ -153,9 +152,7 @@ def _propagate(problem: Problem, fit: Fit, z: float, tolerance: float, first_rat
         rise, log_volume = _newton_step(fit, step)
         move(mean, fit.point, 1.0, step)
         if passes == 0 and fit.cautious:
-            # Any other prior's factor can widen even a strong term's posterior.
-            candidates = fit.factors if fit.factor.kind == MOM else fit.factors[:0]
-            factors = gather_strong(candidates, mean, fit.covariance)
+            factors = gather_narrowing(fit, mean)
         absorb_factors(fit, factors, mean, passes == 0)  # an order that kept changing could cycle
         onward = 0.0
         for i in range(size):

@@ -60,6 +60,19 @@ def _positive_part(x: Any) -> Any:
 
 
 @kernel
+def without_factor(mean: Any, variance: Any) -> tuple[Any, Any]:
+    """Return m and v such that the density θ² N(θ; m, v) has this mean and variance."""
+    second = mean * mean + variance
+    ratio = variance / second
+    share = if_negative(2.6 * ratio - 1.0, 2.6 * ratio, 1.0)  # v / (m² + v), a cubic's root
+    for _ in range(6):
+        bend = 2.0 * ratio - 2.0 + 4.0 * share
+        value = (1.0 - 4.0 * ratio + bend * share) * share - ratio
+        share -= value / (1.0 - 4.0 * ratio + (2.0 * bend + 4.0 * share) * share)
+    return mean / (1.0 + 2.0 * share), share * second / (1.0 + (4.0 - 2.0 * share) * share)
+
+
+@kernel
 def _integrate(
     factor: Factor, g: float, width: int, base: _Base, power: float, rule: tuple[int, int]
 ) -> _Moments:

@@ -101,7 +101,8 @@ def _walk(problem: Problem, fit: Fit, nodes: list[Node], limit: float, best: flo
         if not node.log_density > min(best - _TAIL, last.log_density):
             break
         if len(nodes) > 2:
-            curvature = _curvature(nodes[-3], last, node)
+            # Noise in the densities would otherwise shorten the steps without end.
+            curvature = min(_curvature(nodes[-3], last, node), 100.0 * (1.0 + abs(node.curvature)))
     return best
 
 

@@ -2,6 +2,9 @@
 
 The posterior has a mode on each side of zero for every weak coefficient.
 Its mass over all of them is the mass under the prior's normal part times this mean.
+
+Heavy tails are absorbed first, for all the terms. They leave the distribution nearly normal, and
+what is then left of their factors is the MOM prior's.
 """
 
 import math
@@ -11,19 +14,24 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
-from pymc_heckbvs.evidence.coefficient_prior import Factor
+from pymc_heckbvs.evidence.coefficient_prior import MOM, Factor, has_tails, is_polynomial, vanishes
 from pymc_heckbvs.evidence.expansion import Fit
-from pymc_heckbvs.evidence.factors import moment_factor, tilt_coefficient, tilt_group
+from pymc_heckbvs.evidence.factors import (
+    moment_factor,
+    tilt_coefficient,
+    tilt_group,
+    without_factor,
+)
 from pymc_heckbvs.evidence.gaussian import add_outer, entry
+from pymc_heckbvs.evidence.heavy_tails import absorb_lone, absorb_wide, tails_of
 from pymc_heckbvs.evidence.windows import WINDOW, add_window, flush, new_windows
 
 _WEAK = 9.0  # squared t statistic below which a factor makes the posterior far from normal
 _ONE_SIDED = 4.0  # squared t statistic above which the far side of zero has little mass
 _UNCOUPLED = 0.002  # share of a coefficient's mean square that another must explain to matter
 _TIED, _FEW_TIES = 0.04, 6
+_MOST_COUPLING = 0.02  # of weak coefficients, before a mean by quadrature has to be sampled
 DOUBTFUL_ENTANGLEMENT = 0.9
-
-MOM = 0  # the kind of factor that is a polynomial
 
 
 class Factored(NamedTuple):
@@ -57,8 +65,28 @@ def _variance_of_mean_square(mean: Any, covariance: Any, term: tuple[int, int]) 
 
 @allocating
 def room_for_factors(size: int) -> Floats:
-    """`absorb_factor` needs a row for each column of the term, and one more."""
-    return np.empty((size + 1, size))
+    """`absorb_factor` needs a row for each column of the term, and two more."""
+    return np.empty((size + 2, size))
+
+
+@kernel
+def absorb_tails(
+    mean: Any,
+    covariance: Any,
+    size: int,
+    term: tuple[int, int],
+    factor: Factor,
+    g: float,
+    work: Any,
+) -> Any:
+    """As `absorb_factor`, for the heavy tails. The term must lie within the first `size`."""
+    if not has_tails(factor):
+        return 0.0
+    width = term[1] - term[0]
+    tails = tails_of(g, width, vanishes(factor, width), factor.is_rough)
+    if width == 1:
+        return absorb_lone(mean, covariance, size, term[0], tails, work[0])
+    return absorb_wide(mean, covariance, size, term, tails, work)
 
 
 @kernel
@@ -71,15 +99,17 @@ def absorb_factor(
     g: float,
     work: Any,
 ) -> Any:
-    """Multiply N(mean, covariance) by one term's factor, and return the log of its mass.
+    """Multiply N(mean, covariance) by one term's factor, less any tails; return the log mass.
 
     The first `size` coordinates are given the product's mean and covariance.
     """
     first, width = term[0], term[1] - term[0]
+    if not vanishes(factor, width):
+        return 0.0
     mean_square = 0.0
     for k in range(first, first + width):
         mean_square += (mean[k] * mean[k] + covariance[k, k]) * (1.0 / width)
-    if factor.kind == MOM:  # which is linear in the mean square, so its graph gives its expectation
+    if is_polynomial(factor):  # linear in the mean square, so its graph gives its expectation
         log_mass, (slope,), ((bend,),) = moment_factor(mean_square, g, 1.0)
     elif width > 1:
         variance = _variance_of_mean_square(mean, covariance, term)
@@ -113,23 +143,13 @@ def absorb_factor(
 
 
 @kernel
-def without_factor(mean: float, sd: float) -> tuple[float, float]:
-    """Return t and s such that the density θ² N(θ; ts, s²) has this mean and sd."""
-    low, high = 0.0, abs(mean) / sd + 1.0
-    for _ in range(24):
-        t = 0.5 * (low + high)
-        # Its cumulants are the normal's plus the derivatives of log(1 + t²).
-        spread = math.sqrt(1.0 + 2.0 * (1.0 - t * t) / (1.0 + t * t) ** 2)
-        too_small = t + 2.0 * t / (1.0 + t * t) < spread * abs(mean) / sd
-        low, high = (t, high) if too_small else (low, t)
-    return math.copysign(t, mean), sd / spread
-
-
-@kernel
 def factor_skewness(mean: float, sd: float) -> float:
     """Return the skewness of the density θ² times a normal that has this mean and sd."""
-    t, scale = without_factor(mean, sd)
-    return 4.0 * t * (t * t - 3.0) * (scale / (sd * (1.0 + t * t))) ** 3
+    centre, variance = without_factor(mean, sd * sd)
+    square = centre * centre
+    return float(
+        4.0 * centre * (square - 3.0 * variance) * (variance / (sd * (square + variance))) ** 3
+    )
 
 
 @kernel
@@ -159,11 +179,16 @@ def _put_strongest_first(terms: Indices, mean: Floats, covariance: Floats) -> No
 
 
 @allocating
-def gather_strong(terms: Indices, mean: Floats, covariance: Floats) -> Indices:
-    """Move to the front, and return, the terms whose factors narrow the distribution."""
-    count = 0
+def gather_narrowing(fit: Fit, mean: Floats) -> Indices:
+    """Move to the front, and return, the terms whose factors are sure to narrow the distribution.
+
+    Any factor but the MOM prior's can widen even a strong coefficient's.
+    """
+    terms, count = fit.factors, 0
     for k in range(len(terms)):
-        if _strength(mean, covariance, terms[k]) > _ONE_SIDED:
+        is_strong = _strength(mean, fit.covariance, terms[k]) > _ONE_SIDED
+        is_wide = terms[k, 1] - terms[k, 0] > 1
+        if is_strong if fit.factor.kind == MOM else is_wide and has_tails(fit.factor):
             _exchange(terms, count, k)
             count += 1
     return terms[:count]
@@ -215,8 +240,8 @@ def entanglement(fit: Fit | Factored, mean: Floats) -> float:
     Other priors' sums are scaled so that 1 is too much. Under the MOM prior,
     a few ties, such as a variable's with its square, do no harm and count as none.
     """
-    if fit.factor.kind != MOM:
-        return _coupling_of_weak(fit.factors, mean, fit.covariance) / fit.factor.most_coupling
+    if not is_polynomial(fit.factor):
+        return _coupling_of_weak(fit.factors, mean, fit.covariance) / _MOST_COUPLING
     total, ties, terms, covariance = 0.0, 0, fit.factors, fit.covariance
     for one in range(len(terms)):
         for other in range(one):
@@ -228,9 +253,21 @@ def entanglement(fit: Fit | Factored, mean: Floats) -> float:
 
 
 @allocating
+def _absorb_all_tails(
+    fit: Fit | Factored, terms: Indices, mean: Floats, covariance: Floats, work: Floats
+) -> float:
+    total = 0.0
+    for k in range(len(terms)):
+        term, g = (terms[k, 0], terms[k, 1]), fit.dispersion[terms[k, 0]]
+        total += absorb_tails(mean, covariance, len(mean), term, fit.factor, g, work)
+    return total
+
+
+@allocating
 def absorb_factors(fit: Fit | Factored, terms: Indices, mean: Floats, reorder: bool) -> None:
     """Give `mean` and the fit's covariance the moments they have with these terms' factors."""
     work = room_for_factors(len(mean))
+    _absorb_all_tails(fit, terms, mean, fit.covariance, work)
     for k in range(len(terms)):
         if reorder:
             _put_strongest_first(terms[k:], mean, fit.covariance)
@@ -254,8 +291,11 @@ def log_mean_of_factors(fit: Fit | Factored, mean: Floats, careful: bool) -> flo
     poorly; if `careful`, what that costs its neighbours' factors is put back.
     """
     terms, mean, covariance = fit.factors.copy(), mean.copy(), fit.covariance.copy()
-    total, work = 0.0, room_for_factors(len(mean))
-    before, after, careful = new_windows(), new_windows(), careful and fit.factor.kind == MOM
+    for k in range(len(terms) * has_tails(fit.factor)):
+        _put_strongest_first(terms[k:], mean, covariance)
+    work = room_for_factors(len(mean))
+    total = _absorb_all_tails(fit, terms, mean, covariance, work)
+    before, after, careful = new_windows(), new_windows(), careful and is_polynomial(fit.factor)
     for k in range(len(terms)):
         _put_strongest_first(terms[k:], mean, covariance)
         start, stop = terms[k, 0], terms[k, 1]

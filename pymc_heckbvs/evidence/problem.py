@@ -18,9 +18,9 @@ from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.equation import columns_in, term_of_column
 from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior, Factor, is_collinear
+from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior
 from pymc_heckbvs.families import Tag
-from pymc_heckbvs.priors import NonLocalPrior, PopulationGPrior, Priors
+from pymc_heckbvs.priors import PopulationGPrior, Priors
 from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
 from pymc_heckbvs.priors.nuisance import HeldScale
 
@@ -126,31 +126,17 @@ def column_prior(
 ) -> ColumnPrior:
     prior, intercept = priors.coefficients, INTERCEPT_SD**-2
     if isinstance(prior, PopulationGPrior):
-        raise InputError("That prior is for linear models. A Heckman model's default is 'mom'.")
+        raise InputError("That prior is for linear models. A Heckman model's default is 'scaled'.")
     shape = np.eye(int(design.family.has_shape))  # its prior is standard normal
     w, x = flat[1:outcome_start], flat[outcome_start + 1 : -1 - len(shape), : design.n_selected]
     w_products, x_products = w @ w.T / design.n_rows, x @ x.T / design.n_selected
-    dispersion, log_constants, factor = np.zeros(len(term)), np.zeros(len(term)), Factor()
-    if isinstance(prior, NonLocalPrior):
-        factor, by_equation = Factor.of(prior), {e: prior.dispersion(e) for e in design.equations}
-        for j, own in enumerate(design.terms):
-            g, width = by_equation[own.equation], len(own.values)
-            dispersion[term == j] = g
-            log_constants[term == j] = prior.log_constant(g, width) / width
     mean_products = block_diag(1.0, w_products, 1.0, x_products, shape, 1.0)
-    return ColumnPrior(
-        term=term,
-        mean_products=mean_products,
-        has_collinear_columns=is_collinear(mean_products),
-        precision=block_diag(
-            intercept,
-            prior.precision("selection", w_products),
-            intercept,
-            prior.precision("outcome", x_products),
-            shape,
-            0.0,
-        ),
-        dispersion=dispersion,
-        log_constants=log_constants,
-        factor=factor,
+    precision = block_diag(
+        intercept,
+        prior.precision("selection", w_products),
+        intercept,
+        prior.precision("outcome", x_products),
+        shape,
+        0.0,
     )
+    return ColumnPrior.of(design, prior, term, mean_products, precision)

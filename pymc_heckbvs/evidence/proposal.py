@@ -11,7 +11,7 @@ import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.compiled.jit import entry_point, inlined, kernel
-from pymc_heckbvs.evidence.moments import without_factor
+from pymc_heckbvs.evidence.factors import without_factor
 
 _DEGREES = 5  # walls near ρ = ±1 leave exponential tails
 _WEAK = 3.5  # mean over standard deviation, below which the notch matters
@@ -66,8 +66,8 @@ def _notch(
 @kernel
 def _factor_as_normal(mean: float, sd: float) -> tuple[float, float]:
     """Return what θ² adds to a normal's precision and shift, if the product has these moments."""
-    t, without = without_factor(mean, sd)
-    return sd**-2 - without**-2, mean / sd**2 - t / without
+    centre, variance = without_factor(mean, sd**2)
+    return sd**-2 - 1 / variance, mean / sd**2 - centre / variance
 
 
 @inlined

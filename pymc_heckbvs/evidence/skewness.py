@@ -22,9 +22,11 @@ from pymc_heckbvs.compiled.lanes import (
     lane_sum,
     zero_lanes,
 )
+from pymc_heckbvs.evidence.coefficient_prior import has_tails
 from pymc_heckbvs.evidence.cubics import Cubic, cubics_of
 from pymc_heckbvs.evidence.expansion import RUN, Fit, predict, row_of, row_state, run_from, span_of
 from pymc_heckbvs.evidence.gaussian import log_determinant
+from pymc_heckbvs.evidence.heavy_tails import lone_skewness, tails_of
 from pymc_heckbvs.evidence.moments import factor_skewness
 from pymc_heckbvs.evidence.pairs import Symmetric, bilinear_form, quadratic_form
 from pymc_heckbvs.evidence.problem import Problem
@@ -56,7 +58,10 @@ def skewness_correction(problem: Problem, fit: Fit, z: float, cubics: LaneArray)
     with_factors = 0.0
     for k in range(len(fit.factors)):
         j, stop = fit.factors[k, 0], fit.factors[k, 1]
-        own = factor_skewness(fit.point[j], math.sqrt(fit.covariance[j, j]))
+        mean, sd = fit.point[j], math.sqrt(fit.covariance[j, j])
+        own = factor_skewness(mean, sd)
+        if has_tails(fit.factor):
+            own += lone_skewness(tails_of(fit.dispersion[j], 1, True, False), mean, sd)
         if stop == j + 1 and abs(own) > _SLIGHT:
             with_factors += own * _skewness_from_rows(root, j, whitened, cubics[0]) / 6
     return Skewness(min(among_rows, _LARGEST), min(max(with_factors, -_LARGEST), _LARGEST))

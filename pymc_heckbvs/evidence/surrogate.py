@@ -24,12 +24,13 @@ from pymc_heckbvs.compiled.lanes import (
 from pymc_heckbvs.evidence.coefficient_prior import (
     COLLINEAR,
     ColumnPrior,
+    has_tails,
     list_columns,
     log_prior_constant,
     term_start,
 )
 from pymc_heckbvs.evidence.gaussian import invert, multiply, symmetric, take_block
-from pymc_heckbvs.evidence.moments import absorb_factor
+from pymc_heckbvs.evidence.moments import absorb_factor, absorb_tails
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.evidence.slices import PosteriorOfZ, Slice, slices
 from pymc_heckbvs.families import Family
@@ -65,7 +66,7 @@ def new_workspace(prior: ColumnPrior) -> Workspace:
         np.zeros(size, dtype=np.int64),
         np.zeros((size, size)),
         aligned_zeros(size, size),
-        aligned_zeros(2 + size + 1, size),  # the gradient, the mean and `room_for_factors`
+        aligned_zeros(2 + size + 2, size),  # the gradient, the mean and `room_for_factors`
     )
 
 
@@ -169,6 +170,15 @@ def _log_masses(surrogate: Surrogate, work: Workspace, anchor: int, model: Mask)
     total = -0.5 * invert(covariance, size, mean)
     total += 0.5 * multiply(covariance, size, gradient, mean)
     total += log_prior_constant(prior, columns, size, work.prior_block)
+    stop = size * has_tails(prior.factor)
+    while stop > 0:
+        start = term_start(prior, columns, stop - 1)
+        dispersion = prior.dispersion[columns[start]]
+        if dispersion > 0.0:
+            total += absorb_tails(
+                mean, covariance, size, (start, stop), prior.factor, dispersion, vectors[2:]
+            )
+        stop = start
     while size > 0:  # from the last term back, so that only the leading block needs updating
         start = term_start(prior, columns, size - 1)
         dispersion = prior.dispersion[columns[start]]

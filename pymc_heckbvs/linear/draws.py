@@ -10,18 +10,13 @@ from pymc_heckbvs.compiled.jit import entry_point, kernel
 from pymc_heckbvs.compiled.variates import draw_normal
 from pymc_heckbvs.evidence.coefficient_prior import list_columns
 from pymc_heckbvs.linear.moment_prior import NormalPart, weighted_draws
-from pymc_heckbvs.linear.regression import (
-    Regression,
-    Work,
-    factorise,
-    log_bayes_factor_at,
-    log_mixing_kernel,
-    mixing_scale,
-    new_work,
-)
+from pymc_heckbvs.linear.random_effects import draw_precisions
+from pymc_heckbvs.linear.regression import log_bayes_factor_at, log_mixing_kernel, mixing_scale
+from pymc_heckbvs.linear.sums import Regression, Work, count_shared, factorise, is_random
 from pymc_heckbvs.sampling.resampling import systematic
 
 _STEPS = 6  # of G between draws
+_WARM_UP = 100  # draws
 _CANDIDATES = 30  # for each draw under the MOM prior
 
 
@@ -30,12 +25,13 @@ def draw_log_spread(
     regression: Regression, work: Work, size: int, u: float, rng: np.random.Generator
 ) -> float:
     """Take a Metropolis step in u = log(G / g), for the first `size` of `work.columns`."""
-    step = mixing_scale(regression, size)[1]
+    shared = count_shared(regression.prior, work, size)
+    step = mixing_scale(regression, shared)[1]
     if step == 0.0:
         return u
     proposal, loss = u + 2.4 * step * rng.standard_normal(), 0.0
     for sign, value in ((1.0, u), (-1.0, proposal)):
-        loss += sign * log_mixing_kernel(regression, size, value)
+        loss += sign * log_mixing_kernel(regression, shared, value)
         loss += sign * log_bayes_factor_at(regression, work, size, regression.g * math.exp(value))
     return proposal if loss < rng.standard_exponential() else u
 
@@ -44,7 +40,7 @@ def draw_log_spread(
 def draw_slopes(
     regression: Regression, work: Work, size: int, u: float, point: Floats, rng: np.random.Generator
 ) -> None:
-    """Set `point` to (θ, τ), with zeros for the columns that are left out."""
+    """Set `point` to (θ, τ), with zeros for the columns that are left out. Renew each λ."""
     squares = factorise(regression, work, size, 1.0, math.exp(-u) / regression.g)[1]
     tau, slopes = math.sqrt(rng.chisquare(regression.n - 1.0) / squares), work.root[size]
     draw_normal(work.root, size, slopes, 1.0 / tau, rng)
@@ -52,17 +48,25 @@ def draw_slopes(
     for a in range(size):
         point[work.columns[a]] = tau * slopes[a]
     point[-1] = tau
+    draw_precisions(regression.prior, work.precision, point, False, rng)
 
 
 @entry_point
-def _draw_normal_prior(regression: Regression, models: Mask, rng: np.random.Generator) -> Floats:
-    work, points = new_work(regression), np.empty((len(models), regression.sums.shape[1]))
-    u = mixing_scale(regression, 0)[0]
+def _draw_normal_prior(
+    regression: Regression, work: Work, models: Mask, rng: np.random.Generator
+) -> Floats:
+    points, u = np.empty((len(models), regression.sums.shape[1])), mixing_scale(regression, 0)[0]
     for t in range(len(models)):
         size = list_columns(regression.prior, models[t], work.columns)
-        for _ in range(_STEPS if t else 100 * _STEPS):
-            u = draw_log_spread(regression, work, size, u, rng)
-        draw_slopes(regression, work, size, u, points[t], rng)
+        is_new = False  # whether a random effect has just entered
+        for a in range(size):
+            is_new |= (
+                is_random(regression.prior, work.columns[a]) and not points[t - 1, work.columns[a]]
+            )
+        for _ in range(_WARM_UP if t == 0 else _STEPS if is_new else 1):
+            for _ in range(_STEPS):
+                u = draw_log_spread(regression, work, size, u, rng)
+            draw_slopes(regression, work, size, u, points[t], rng)
     return points
 
 
@@ -70,8 +74,8 @@ def draw_points(
     regression: Regression, means: Floats, models: Mask, rng: np.random.Generator
 ) -> Floats:
     """Return a row (θ₀, θ, τ) for each model. `means` are over the rows with an outcome."""
-    points = _draw_normal_prior(regression, models, rng)
-    for model in np.unique(models, axis=0) if regression.prior.dispersion.any() else ():
+    points = _draw_normal_prior(regression, Work.of(regression), models, rng)
+    for model in np.unique(models, axis=0) if regression.has_moment_factors else ():
         own, part = (models == model).all(axis=1), NormalPart.of(regression, model, regression.g)
         if model.any():
             drawn, log_weights = weighted_draws(

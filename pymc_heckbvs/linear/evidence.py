@@ -11,7 +11,8 @@ from pymc_heckbvs.evidence.corrected import ROUGH, CorrectedEvidence
 from pymc_heckbvs.evidence.moments import DOUBTFUL_ENTANGLEMENT
 from pymc_heckbvs.evidence.surrogate import Surrogate, anchored
 from pymc_heckbvs.linear.moment_prior import NormalPart, tilt, weighted_draws
-from pymc_heckbvs.linear.regression import Regression, log_bayes_factors
+from pymc_heckbvs.linear.regression import log_bayes_factors
+from pymc_heckbvs.linear.sums import Regression
 
 _DRAWS = 100_000
 
@@ -30,7 +31,7 @@ class LinearEvidence(CorrectedEvidence):
             return -math.inf
         by_imputation = log_bayes_factors(self.regression, self.sums, model[None].copy())[:, 0]
         value = self.log_null + float(np.logaddexp.reduce(by_imputation)) - math.log(len(self.sums))
-        if not (prior.dispersion.any() and model.any()):
+        if not (self.regression.has_moment_factors and model.any()):
             return value
         tilted = tilt(prior, self._normal_part(model))
         if tilted.entanglement > DOUBTFUL_ENTANGLEMENT:

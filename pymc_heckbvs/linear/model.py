@@ -27,11 +27,11 @@ from pymc_heckbvs.priors.names import resolve
 from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.sampling.resampling import systematic
 from pymc_heckbvs.sampling.units import Parameters
-from pymc_heckbvs.search import Settings, explore
+from pymc_heckbvs.search import ModelPosterior, Settings, explore
 from pymc_heckbvs.search.joint import explore_jointly
 from pymc_heckbvs.seeds import whole_seed
 
-_WORTH_ENUMERATING = 4096
+_OPERATIONS_TO_ENUMERATE = 500_000_000
 _MOST_IMPUTED_SUMS = 100_000_000
 
 
@@ -49,7 +49,8 @@ class LinearBVS(VariableSelection):
         A pandas or Polars frame, or an Arrow table. It is never changed.
     prior
         On the coefficients: "population" for N(0, σ² V⁻¹), where V is the covariates'
-        covariance; "mixture" for its heavy-tailed version; or a `PopulationGPrior`. Also
+        covariance; "total-effect" for that with the `ScaledPrior` on each term of several
+        columns; "mixture" for a heavy-tailed "population"; or a `PopulationGPrior`. Also
         "g" or a `GPrior`, and on complete data "mom" or a `MOMPrior`.
     missing
         "integrate" over blank covariates, which rows without an outcome then help with;
@@ -67,7 +68,7 @@ class LinearBVS(VariableSelection):
         formula: str,
         data: Data,
         *,
-        prior: str | priors.CoefficientPrior = "population",
+        prior: str | priors.CoefficientPrior = "total-effect",
         missing: str = "integrate",
         auxiliary: str | Iterable[str] = (),
         real: float | Iterable[float] = (),
@@ -89,12 +90,13 @@ class LinearBVS(VariableSelection):
         self._needs_cells = design.cells is not None and uses_every_row(design, prior)
         if self._needs_cells and isinstance(prior, priors.MOMPrior):
             raise InputError(
-                "A linear model's MOM prior needs complete covariates. Use prior='population', "
-                "'mixture' or 'g', or pass missing='drop'."
+                "A linear model's MOM prior needs complete covariates. Use prior='total-effect', "
+                "'population', 'mixture' or 'g', or pass missing='drop'."
             )
         if isinstance(prior, priors.NonLocalPrior) and not isinstance(prior, priors.MOMPrior):
             raise InputError(
-                f"The {prior.TITLE} prior is for Heckman models. A linear one has 'mom'."
+                f"The {prior.TITLE} prior is for Heckman models. A linear one has 'total-effect' "
+                "and 'mom'."
             )
         if isinstance(self._priors.scale, priors.GammaScale):
             raise InputError("A linear model always has the prior 1/sigma.")
@@ -160,8 +162,13 @@ class LinearBVS(VariableSelection):
             start = partial(start_linear, self._design, self._regression, self._space, settings)
             posterior = explore_jointly(self._space, start, settings)
         else:
-            posterior = explore(self._space, self._evidence(marginal), settings, _WORTH_ENUMERATING)
+            posterior = self._explore(self._evidence(marginal), settings)
         return SearchResult(self, marginal, settings, posterior)
+
+    def _explore(self, evidence: LinearEvidence, settings: Settings) -> ModelPosterior:
+        # A score costs the cube of the columns.
+        affordable = _OPERATIONS_TO_ENUMERATE // max(len(self._column_prior.term), 1) ** 3
+        return explore(self._space, evidence, settings, int(np.clip(affordable, 32, 4096)))
 
     def _average(self, imputations: Any, settings: Settings) -> SearchResult:
         if not self._needs_cells:
@@ -178,7 +185,7 @@ class LinearBVS(VariableSelection):
                 np.random.default_rng([whole_seed(settings.random_seed), 1]),
             )
         evidence = LinearEvidence(self._regression, log_null_marginal(self._design), sums)
-        posterior = explore(self._space, evidence, settings, _WORTH_ENUMERATING)
+        posterior = self._explore(evidence, settings)
         return SearchResult(
             self, "integrated", settings, with_imputation_error(posterior, evidence)
         )

@@ -21,7 +21,7 @@ from pymc_heckbvs.evidence.moments import (
     mean_square_of,
 )
 from pymc_heckbvs.evidence.proposal import Proposal
-from pymc_heckbvs.linear.regression import Regression
+from pymc_heckbvs.linear.sums import Regression
 from pymc_heckbvs.linear.trapezoid import trapezoid_rule
 
 

@@ -7,8 +7,9 @@ import numpy as np
 from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.equation import columns_in, term_of_column
-from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior, Factor, is_collinear
-from pymc_heckbvs.linear.regression import CHI_SQUARED, FIXED, HEAVY_TAILED, Regression
+from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior
+from pymc_heckbvs.linear.regression import CHI_SQUARED, FIXED, HEAVY_TAILED
+from pymc_heckbvs.linear.sums import Regression
 from pymc_heckbvs.priors import CoefficientPrior, GPrior, MOMPrior, PopulationGPrior
 from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
 
@@ -50,7 +51,7 @@ def regression_of(design: Design, prior: CoefficientPrior) -> Regression:
     sums, every_row = sums_of(design, columns_of(design)), uses_every_row(design, prior)
     rows, size = design.n_rows if every_row else design.n_selected, len(sums[0]) - 1
     sums[1] = sums[1 if every_row else 0]
-    products, mixing, dispersion = sums[1, :-1, :-1] / rows, FIXED, 0.0
+    products, mixing = sums[1, :-1, :-1] / rows, FIXED
     # Jeffreys's prior for V, unless there are so many columns that it would be vacuous.
     degrees = max(rows - 1.0 - int((products.diagonal() > COLLINEAR).sum()), rows / 2)
     if isinstance(prior, PopulationGPrior):
@@ -58,18 +59,11 @@ def regression_of(design: Design, prior: CoefficientPrior) -> Regression:
     elif isinstance(prior, GPrior):
         g = prior.g_outcome * rows
     else:
-        dispersion = prior.dispersion("outcome") if isinstance(prior, MOMPrior) else 0.0
-        sums[1], g = np.eye(size + 1), dispersion or INTERCEPT_SD**2
+        sums[1] = np.eye(size + 1)
+        g = prior.dispersion("outcome") if isinstance(prior, MOMPrior) else INTERCEPT_SD**2
     is_g_prior = isinstance(prior, GPrior | PopulationGPrior)
-    column_prior = ColumnPrior(
-        term=term_of_column(design.terms),
-        mean_products=products,
-        has_collinear_columns=is_collinear(products),
-        precision=sums[1, :-1, :-1] / (g * (degrees if mixing else 1)),
-        dispersion=np.full(size, dispersion),
-        log_constants=np.zeros(size),
-        factor=Factor(),
-    )
+    precision = sums[1, :-1, :-1] / (g * (degrees if mixing else 1))
+    column_prior = ColumnPrior.of(design, prior, term_of_column(design.terms), products, precision)
     shares_sums = is_g_prior and rows == design.n_selected
     return Regression(
         column_prior, sums, float(design.n_selected), shares_sums, mixing, float(g), float(degrees)

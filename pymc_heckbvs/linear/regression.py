@@ -6,85 +6,22 @@ Each prior is normal given a number G, β ~ N(0, G σ² S⁻¹), with a flat int
 - The population g-prior has the same S, and G = g χ². That is exact: given S, the inverse
   of V is Wishart, and a normal with a Wishart covariance is a χ² scale mixture.
 - The weak prior, and the normal part of the MOM prior, have S = I.
+
+Random effects stand outside this, and are independent of the other coefficients.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
-from pymc_heckbvs.compiled.jit import allocating, entry_point, inlined, kernel
-from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior, list_columns
+from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.compiled.jit import entry_point, inlined, kernel
+from pymc_heckbvs.evidence.coefficient_prior import is_singular, list_columns
+from pymc_heckbvs.linear.random_effects import integrate_precisions
+from pymc_heckbvs.linear.sums import Regression, Work, count_shared, factorise
 from pymc_heckbvs.linear.trapezoid import trapezoid_rule
 
 FIXED, CHI_SQUARED, HEAVY_TAILED = range(3)  # the prior of G / g
-
-
-class Regression(NamedTuple):
-    """The candidate columns, then the outcome, as centred sums of products."""
-
-    prior: ColumnPrior
-    sums: Floats  # over the rows with an outcome, then S
-    n: float
-    shares_sums: bool  # whether S is the first of those
-    mixing: int
-    g: float
-    degrees: float  # of the χ², less the model's columns
-
-
-class Work(NamedTuple):
-    columns: Indices
-    root: Floats
-
-
-@allocating
-def new_work(regression: Regression) -> Work:
-    size = regression.sums.shape[1]
-    return Work(np.empty(size, dtype=np.int64), np.empty((size, size)))
-
-
-@kernel
-def centre(grams: Floats, picked: Indices, with_unseen: bool, out: Floats) -> None:
-    """Set `out` to the centred sums of the `picked` columns, from a `Completion`'s grams."""
-    count = grams[1, 0, 0] + with_unseen * grams[0, 0, 0]
-    for a, i in enumerate(picked):
-        mean = (grams[1, i, 0] + with_unseen * grams[0, i, 0]) / count
-        for b, j in enumerate(picked):
-            total = grams[1, j, 0] + with_unseen * grams[0, j, 0]
-            is_blank = i < 0 or j < 0  # a term that adds nothing
-            out[a, b] = (
-                0.0 if is_blank else grams[1, i, j] + with_unseen * grams[0, i, j] - mean * total
-            )
-
-
-@kernel
-def factorise(
-    regression: Regression, work: Work, size: int, of_data: float, of_prior: float
-) -> tuple[float, float]:
-    """Take the root of a mixture of the two sums, for the first `size` of `work.columns`.
-
-    Its next row gets L⁻¹Xᵀy. Return the log determinant, minus infinity if it is singular,
-    and the residual sum of squares.
-    """
-    sums, root, last = regression.sums, work.root, regression.sums.shape[1] - 1
-    determinant, log_determinant, rest = 1.0, 0.0, 0.0
-    for a in range(size + 1):
-        i, weight = (work.columns[a], of_prior) if a < size else (last, 0.0)
-        for b in range(a + 1):
-            j = work.columns[b] if b < size else last
-            whole = rest = of_data * sums[0, i, j] + weight * sums[1, i, j]
-            for k in range(b):
-                rest -= root[a, k] * root[b, k]
-            if b < a:
-                root[a, b] = rest / root[b, b]
-            elif a < size:
-                if not rest > COLLINEAR * max(whole, of_data):
-                    return -math.inf, math.nan
-                root[a, a], determinant = math.sqrt(rest), determinant * rest
-        if not 1e-200 < determinant < 1e200:
-            log_determinant, determinant = log_determinant + math.log(determinant), 1.0
-    return log_determinant + math.log(determinant), max(rest, 1e-14 * sums[0, last, last])
 
 
 @kernel
@@ -96,8 +33,13 @@ def _from_fit(regression: Regression, size: int, unexplained: float, spread: flo
 
 @kernel
 def log_bayes_factor_at(regression: Regression, work: Work, size: int, spread: float) -> float:
-    total = regression.sums[0, -1, -1]
-    if regression.shares_sums:
+    total, is_shared = (
+        regression.sums[0, -1, -1],
+        count_shared(regression.prior, work, size) == size,
+    )
+    if not is_shared and is_singular(regression.prior, work.columns, size, work.root):
+        return -math.inf  # which a random effect's own precision would hide
+    if regression.shares_sums and is_shared:
         log_determinant, squares = factorise(regression, work, size, 1.0, 0.0)
         if log_determinant == -math.inf:
             return -math.inf
@@ -139,37 +81,45 @@ def mixing_scale(regression: Regression, size: int) -> tuple[float, float]:
 @trapezoid_rule
 @inlined
 def _over_u(u: float, regression: Regression, work: Work, size: int, unexplained: float) -> float:
-    spread = regression.g * math.exp(u)
-    return log_mixing_kernel(regression, size, u) + (
-        _from_fit(regression, size, unexplained, spread)
-        if regression.shares_sums
-        else log_bayes_factor_at(regression, work, size, spread)
+    spread, shared = regression.g * math.exp(u), count_shared(regression.prior, work, size)
+    return log_mixing_kernel(regression, shared, u) + (
+        log_bayes_factor_at(regression, work, size, spread)
+        if math.isnan(unexplained)
+        else _from_fit(regression, size, unexplained, spread)
     )
 
 
 @kernel
 def log_bayes_factor(regression: Regression, work: Work, model: Mask) -> float:
-    """Integrate over G."""
+    """Integrate over G, and over the precisions of any random effects."""
     size = list_columns(regression.prior, model, work.columns)
-    middle, step = mixing_scale(regression, size)
     if size == 0:
         return 0.0
-    if regression.mixing == FIXED:
-        return log_bayes_factor_at(regression, work, size, regression.g)
-    unexplained = math.nan
-    if regression.shares_sums:
+    shared, gain, unexplained = count_shared(regression.prior, work, size), 0.0, math.nan
+    middle, step = mixing_scale(regression, shared)
+    if shared < size:
+        if is_singular(regression.prior, work.columns, size, work.root):
+            return -math.inf
+        gain = integrate_precisions(regression, work, size, regression.g * math.exp(middle))
+    if regression.mixing == FIXED or shared == 0:
+        return gain + log_bayes_factor_at(regression, work, size, regression.g)
+    if regression.shares_sums and shared == size:
         unexplained = factorise(regression, work, size, 1.0, 0.0)[1] / regression.sums[0, -1, -1]
         if math.isnan(unexplained):
             return -math.inf
     log_integral, _ = _over_u(middle, step, regression, work, size, unexplained)
-    return log_integral + log_mixing_constant(regression, size)
+    return gain + log_integral + log_mixing_constant(regression, shared)
+
+
+def log_bayes_factors(regression: Regression, sums: Floats, models: Mask) -> Floats:
+    """Return a table by completed data set, each given as its `sums`, and by model."""
+    return _tabulate(regression, Work.of(regression), sums, models)
 
 
 @entry_point
-def log_bayes_factors(regression: Regression, sums: Floats, models: Mask) -> Floats:
-    """Return a table by completed data set, each given as its `sums`, and by model."""
+def _tabulate(regression: Regression, work: Work, sums: Floats, models: Mask) -> Floats:
     prior, _, n, shares_sums, mixing, g, degrees = regression
-    work, table = new_work(regression), np.empty((len(sums), len(models)))
+    table = np.empty((len(sums), len(models)))
     for m in range(len(sums)):
         own = Regression(prior, sums[m], n, shares_sums, mixing, g, degrees)
         for k in range(len(models)):

@@ -9,7 +9,7 @@ from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.linear.evidence import LinearEvidence
 from pymc_heckbvs.linear.problem import picked_cells
-from pymc_heckbvs.linear.regression import Regression, Work, centre
+from pymc_heckbvs.linear.sums import Regression, Work, centre
 from pymc_heckbvs.missing.covariate_model import Completion
 from pymc_heckbvs.missing.imputation import Predictors, impute
 from pymc_heckbvs.missing.linear_chain import Joint, advance
@@ -49,7 +49,7 @@ class LinearChain:
         self.joint = Joint(
             space,
             regression._replace(sums=sums),
-            Work(np.empty(size, dtype=np.int64), np.empty((size, size))),
+            Work.of(regression),
             np.log([regression.degrees if regression.mixing else 1.0]),
             layout,
             picked,

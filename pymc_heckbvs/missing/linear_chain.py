@@ -1,4 +1,4 @@
-"""A linear model's joint chain over the model, G and the blank cells.
+"""A linear model's joint chain over the model, G, the random effects' precisions and the cells.
 
 V is integrated out, as in `linear.regression`. That leaves a prior for β which depends on
 the completed cells, and the step that fills them in allows for it exactly.
@@ -14,15 +14,13 @@ from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel
 from pymc_heckbvs.design.cells import Layout
 from pymc_heckbvs.evidence.coefficient_prior import list_columns
 from pymc_heckbvs.linear.draws import draw_log_spread, draw_slopes
+from pymc_heckbvs.linear.random_effects import draw_precisions
 from pymc_heckbvs.linear.regression import (
-    Regression,
-    Work,
-    centre,
-    factorise,
     log_bayes_factor_at,
     log_mixing_constant,
     log_mixing_kernel,
 )
+from pymc_heckbvs.linear.sums import Regression, Work, centre, count_shared, factorise, is_random
 from pymc_heckbvs.missing.covariate_model import Completion, add_square, dot, draw_parameters
 from pymc_heckbvs.missing.imputation import Predictors, draw_blanks
 from pymc_heckbvs.search.gibbs import Draws, Moves, sweep
@@ -51,7 +49,8 @@ def _log_posterior(joint: Joint, model: Mask) -> float:
     if score == -math.inf:
         return score
     size = list_columns(regression.prior, model, joint.work.columns)
-    score += log_mixing_constant(regression, size) + log_mixing_kernel(regression, size, u)
+    shared = count_shared(regression.prior, joint.work, size)
+    score += log_mixing_constant(regression, shared) + log_mixing_kernel(regression, shared, u)
     return score + log_bayes_factor_at(regression, joint.work, size, regression.g * math.exp(u))
 
 
@@ -78,6 +77,8 @@ def _add_prior_of_slopes(joint: Joint, spread: float, rng: np.random.Generator) 
     """exp(−θᵀSθ / 2G) is one more normal part for each row, given a drawn centre of xᵀθ."""
     grams, slopes = joint.completion.grams, joint.predictors.effects[1].copy()
     slopes[0] = slopes[-1] = 0.0
+    for a in range(len(joint.picked) - 1):
+        slopes[joint.picked[a]] *= not is_random(joint.regression.prior, a)
     rows = grams[0, 0, 0] + grams[1, 0, 0]
     total = dot(slopes, grams[0, 0], len(slopes)) + dot(slopes, grams[1, 0], len(slopes))
     slopes[0] = math.sqrt(spread / rows) * rng.standard_normal() - total / rows
@@ -141,5 +142,7 @@ def advance(
         for k in range(t * each, (t + 1) * each):
             _draw_coefficients(joint, size, points[k], rng)
         _draw_cells(joint, size, rng)
+        if len(moves.terms):  # a term that is out proposes its return with a λ from the prior
+            draw_precisions(joint.regression.prior, joint.work.precision, points[k, 1:], True, rng)
         one = Draws(draws.models[t : t + 1], draws.scores[t : t + 1], draws.conditionals[t : t + 1])
         sweep(joint, moves, model, uniforms[t : t + 1], one)

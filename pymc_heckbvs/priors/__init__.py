@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 
 from pymc_heckbvs.priors.coefficients import (
     INTERCEPT_SD,
+    MANY_COLUMNS,
     CoefficientPrior,
     GPrior,
     PopulationGPrior,
+    ShrinkingGPrior,
     VaguePrior,
 )
 from pymc_heckbvs.priors.emom import EMOMPrior
@@ -24,9 +26,11 @@ from pymc_heckbvs.priors.nuisance import (
     ScalePrior,
 )
 from pymc_heckbvs.priors.paired import PairedModels
+from pymc_heckbvs.priors.scaled import ScaledPrior
 from pymc_heckbvs.priors.tmom import TMOMPrior
 
 __all__ = [
+    "MANY_COLUMNS",
     "BetaBinomial",
     "BetaCorrelation",
     "CoefficientPrior",
@@ -42,6 +46,8 @@ __all__ = [
     "Priors",
     "ReferenceScale",
     "ScalePrior",
+    "ScaledPrior",
+    "ShrinkingGPrior",
     "TMOMPrior",
     "TermProbabilities",
     "UniformModels",
@@ -49,7 +55,7 @@ __all__ = [
 
 type ModelPrior = BetaBinomial | PairedModels | UniformModels | TermProbabilities
 
-NON_LOCAL = (MOMPrior, EMOMPrior, IMOMPrior, TMOMPrior)  # in compiled code's order
+NON_LOCAL = (MOMPrior, EMOMPrior, IMOMPrior, ScaledPrior, TMOMPrior)  # in compiled code's order
 
 
 @dataclass(frozen=True)
@@ -64,8 +70,16 @@ class Priors:
 
         Theirs are on each coefficient, and so are tight for nearly collinear columns, whose
         coefficients are huge. Ours are the same for uncorrelated columns, and as weak for any.
+        A term of many columns keeps the scaled prior if it has it, but is as likely small as not.
         """
-        coefficients = VaguePrior() if as_in_paper else GPrior(INTERCEPT_SD**2, INTERCEPT_SD**2)
+        coefficients: CoefficientPrior
+        g, wide = INTERCEPT_SD**2, self.coefficients.for_term(MANY_COLUMNS)
+        if as_in_paper:
+            coefficients = VaguePrior()
+        elif isinstance(wide, ScaledPrior):
+            coefficients = ShrinkingGPrior(g, g, wide=replace(wide, epsilon=0.5))
+        else:
+            coefficients = GPrior(g, g)
         return replace(
             self, coefficients=coefficients, scale=LogNormalScale(), rho=NormalCorrelation()
         )

@@ -27,7 +27,7 @@ class IMOMPrior(NonLocalPrior):
     def _small_square(self) -> float:
         return 2 / float(special.chdtri(1, self.epsilon))
 
-    def normal_variance(self, g: float) -> float:
+    def normal_variance(self, g: float, width: int) -> float:
         return 1.0
 
     def log_constant(self, g: float, width: int) -> float:

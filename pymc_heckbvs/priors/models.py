@@ -19,7 +19,7 @@ from pymc_heckbvs.errors import require_between
 class LogWeights(NamedTuple):
     by_size: Floats
     by_term: Floats
-    is_paired: bool = False  # whether the paired prior's weight is added
+    instruments: float | None = None  # the paired prior's, if its weight is added
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pymc_heckbvs.priors.non_local import NonLocalPrior
 
 @dataclass(frozen=True)
 class MOMPrior(NonLocalPrior):
-    """The default prior, (θ²/g) N(θ; 0, g). It takes the arguments of `NonLocalPrior`."""
+    """The prior (θ²/g) N(θ; 0, g). It takes the arguments of `NonLocalPrior`."""
 
     TITLE = "MOM"
 

@@ -12,6 +12,7 @@ from pymc_heckbvs.priors.models import BetaBinomial, TermProbabilities, UniformM
 from pymc_heckbvs.priors.mom import MOMPrior
 from pymc_heckbvs.priors.nuisance import BetaCorrelation, GammaScale, ReferenceScale
 from pymc_heckbvs.priors.paired import PairedModels
+from pymc_heckbvs.priors.scaled import ScaledPrior
 from pymc_heckbvs.priors.tmom import TMOMPrior
 
 if TYPE_CHECKING:
@@ -20,11 +21,13 @@ if TYPE_CHECKING:
 # By the field of `Priors` that they fill.
 _NAMED: dict[str, dict[str, Any]] = {
     "coefficients": {
+        "scaled": ScaledPrior(),
         "mom": MOMPrior(),
         "emom": EMOMPrior(),
         "imom": IMOMPrior(),
         "tmom": TMOMPrior(),
         "g": GPrior(),
+        "total-effect": PopulationGPrior(total_effects=True),
         "population": PopulationGPrior(),
         "mixture": PopulationGPrior(heavy_tailed=True),
     },

@@ -33,8 +33,6 @@ class NonLocalPrior(ABC):
     """
 
     TITLE: ClassVar[str]
-    # How closely weak coefficients may be tied before their factors' mean has to be sampled.
-    MOST_COUPLING: ClassVar[float] = 0.02
 
     small_outcome_effect: float = 0.1
     small_selection_effect: float = 0.05
@@ -58,18 +56,29 @@ class NonLocalPrior(ABC):
     def log_constant(self, g: float, width: int) -> float:
         """Return log c."""
 
-    def normal_variance(self, g: float) -> float:
+    def normal_variance(self, g: float, width: int) -> float:
         """Return v."""
         return g
 
+    def small_effect(self, equation: str) -> float:
+        """Return it on the scale of θ or α."""
+        probit_effect = float(special.ndtri(0.5 + self.small_selection_effect))
+        return self.small_outcome_effect if equation == "outcome" else probit_effect
+
     def dispersion(self, equation: str) -> float:
-        """Return g."""
-        probit_effect = special.ndtri(0.5 + self.small_selection_effect)
-        small = self.small_outcome_effect if equation == "outcome" else probit_effect
-        return float(small**2 / self._small_square())
+        """Return g for a term of one column, in a large sample."""
+        return self.small_effect(equation) ** 2 / self._small_square()
+
+    def term_dispersion(self, equation: str, width: int, information: float) -> float:
+        """Return g for a term whose coefficients' variances would be 1 / `information`."""
+        return self.dispersion(equation)
+
+    def for_term(self, width: int) -> NonLocalPrior:
+        return self
 
     def precision(self, equation: str, mean_products: Floats) -> Floats:
-        return np.eye(len(mean_products)) / self.normal_variance(self.dispersion(equation))
+        """Every term has its own."""
+        return np.zeros_like(mean_products)
 
     def __str__(self) -> str:
         return (

@@ -9,6 +9,7 @@ from scipy import special
 
 from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design.names import TermKey
+from pymc_heckbvs.errors import require_between
 from pymc_heckbvs.priors.models import LogWeights
 
 
@@ -16,32 +17,46 @@ from pymc_heckbvs.priors.models import LogWeights
 class PairedModels:
     """With probability κ, a term's two copies enter or leave together; otherwise independently.
 
-    Either way they enter at the rate π, and π and κ are uniform::
+    Either way they enter at the rate π, and π and κ are uniform. A share ι of the terms that enter
+    together are instruments after all, and stay out of the outcome equation::
 
-        P(both) = κπ + (1 − κ)π²        P(only this one) = (1 − κ)π(1 − π)
+        P(both) = (1 − ι)κπ + (1 − κ)π²        P(outcome only) = (1 − κ)π(1 − π)
+        P(selection only) = ικπ + (1 − κ)π(1 − π)
 
-    A term that is free in one equation only has the rate π. With κ = 0, or in a linear model,
-    this is the Beta-Binomial(1, 1) prior.
+    A term that is free in one equation only has the rate π. In a linear model, this is the
+    Beta-Binomial(1, 1) prior.
+
+    Parameters
+    ----------
+    instruments
+        ι. However many terms act in both equations, the odds that one which drives selection also
+        drives the outcome stay near or below (1 − ι)/ι.
     """
 
+    instruments: float = 0.12
+
+    def __post_init__(self) -> None:
+        require_between("instruments", self.instruments, high=1)
+
     def log_weights(self, terms: Sequence[TermKey], n_free: int) -> LogWeights:
-        return LogWeights(np.zeros(n_free + 1), np.zeros(len(terms)), is_paired=True)
+        return LogWeights(np.zeros(n_free + 1), np.zeros(len(terms)), self.instruments)
 
     def __str__(self) -> str:
-        return "paired equations, with a uniform rate and a uniform share of tied terms"
+        return f"paired equations, with {self.instruments:.0%} of tied terms as instruments"
 
 
-def quadrature(n_pairs: int, n_single: int) -> tuple[Floats, Floats, Floats]:
-    """Return nodes of κ, their log weights, and at each the log chances of a term's five states.
+def quadrature(n_pairs: int, n_single: int, instruments: float) -> tuple[Floats, Floats, Floats]:
+    """Return nodes of κ, their log weights, and at each the log chances of a term's six states.
 
-    Those are a pair's neither, one and both, and then a single term's out and in.
+    Those are a pair's neither, outcome only, selection only and both; then a single term's out, in.
     """
     rate, by_rate = _gauss_legendre(2 * n_pairs + n_single)
     tied, by_tied = _gauss_legendre(n_pairs + 1)
     pi, kappa = (grid.ravel() for grid in np.meshgrid(rate, tied))
     apart = 1 - kappa
-    neither, both = (1 - pi) * (kappa + apart * (1 - pi)), pi * (kappa + apart * pi)
-    chances = np.column_stack([neither, apart * pi * (1 - pi), both, 1 - pi, pi])
+    alone, together = apart * pi * (1 - pi), kappa * pi
+    neither, both = (1 - pi) * (1 - apart * pi), (1 - instruments) * together + apart * pi**2
+    chances = np.column_stack([neither, alone, alone + instruments * together, both, 1 - pi, pi])
     return kappa, np.log(np.outer(by_tied, by_rate).ravel()), np.log(chances)
 
 

@@ -1,4 +1,4 @@
-"""The MOM prior with a prior on each term's dispersion. Its normal part is N(0, 1)."""
+"""The MOM prior with a prior on each term's dispersion. Its normal part is N(0, I/k)."""
 
 import math
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class TMOMPrior(NonLocalPrior):
     It takes the arguments of `NonLocalPrior`, with a lower default `epsilon`.
     """
 
-    TITLE, MOST_COUPLING = "tMOM", 0.25
+    TITLE = "tMOM"
 
     epsilon: float = 0.02
 
@@ -27,15 +27,15 @@ class TMOMPrior(NonLocalPrior):
         import pytensor.tensor as pt
 
         tail = (DEGREES + width + 2) * pt.log1p(width * mean_square / (DEGREES * g))
-        return pt.log(mean_square / g) + 0.5 * (width * mean_square - tail)
+        return pt.log(mean_square / g) + 0.5 * (width * width * mean_square - tail)
 
     def _small_square(self) -> float:
         return 3 * float(special.fdtri(3, DEGREES, self.epsilon))
 
-    def normal_variance(self, g: float) -> float:
-        return 1.0
+    def normal_variance(self, g: float, width: int) -> float:
+        return 1.0 / width
 
     def log_constant(self, g: float, width: int) -> float:
         half, power = DEGREES / 2, width / 2 + 1
         mixing = math.lgamma(half + power) - math.lgamma(half) - power * math.log(half)
-        return mixing - width / 2 * math.log(g)
+        return mixing - width / 2 * math.log(g * width)

@@ -9,7 +9,7 @@ from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.errors import ScoringError
 from pymc_heckbvs.evidence.gaussian import cholesky, invert, multiply, take_block
-from pymc_heckbvs.evidence.moments import absorb_factor, room_for_factors
+from pymc_heckbvs.evidence.moments import absorb_factor, absorb_tails, room_for_factors
 from pymc_heckbvs.sampling.density import Density
 from pymc_heckbvs.sampling.transport import Transport
 
@@ -65,17 +65,13 @@ def _gaussians(
             linear[i] = expansions.linear[k, own[i]]
         total = 0.5 * (size * math.log(2 * math.pi) - invert(covariance, size, work[0]))
         total += 0.5 * multiply(covariance, size, linear, mean[k])
-        for t in range(len(density.factors)):
+        factor = density.problem.prior.factor
+        for t, g in enumerate(density.dispersion):
             span = density.factors[t, 0], density.factors[t, 1]
-            by_factor[k, t] = absorb_factor(
-                mean[k],
-                covariance,
-                size,
-                span,
-                density.problem.prior.factor,
-                density.dispersion[t],
-                work,
-            )
+            by_factor[k, t] = absorb_tails(mean[k], covariance, size, span, factor, g, work)
+        for t, g in enumerate(density.dispersion):
+            span = density.factors[t, 0], density.factors[t, 1]
+            by_factor[k, t] += absorb_factor(mean[k], covariance, size, span, factor, g, work)
             total += by_factor[k, t]
         total += expansions.constant[k] + density.log_constant
         log_mass[k] = total if cholesky(covariance, size) else math.nan

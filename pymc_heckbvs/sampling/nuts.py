@@ -21,7 +21,7 @@ from scipy.special import softmax
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.errors import require_between, require_count
-from pymc_heckbvs.evidence.moments import MOM
+from pymc_heckbvs.evidence.coefficient_prior import MOM
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.sampling.density import Density
 from pymc_heckbvs.sampling.expansions import Expansions

@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 from pymc.distributions.transforms import Interval
 
 from pymc_heckbvs.arrays import Floats, Graph
-from pymc_heckbvs.design import Design, Equation
+from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.estimability import estimable_columns
 from pymc_heckbvs.distributions import (
     GroupedMOM,
@@ -29,7 +29,7 @@ from pymc_heckbvs.priors import (
     Priors,
     ReferenceScale,
 )
-from pymc_heckbvs.priors.coefficients import INTERCEPT_SD, CoefficientPrior
+from pymc_heckbvs.priors.coefficients import INTERCEPT_SD, CoefficientPrior, ShrinkingGPrior
 from pymc_heckbvs.priors.nuisance import CorrelationPrior, ScalePrior
 from pymc_heckbvs.sampling.units import Basis, coordinates, outcome_coefficients
 
@@ -39,8 +39,8 @@ def build(design: Design, priors: Priors) -> pm.Model:
     x_on_all_rows = _on_all_rows(design, x)
     unknown = np.where(np.isnan(x_on_all_rows).any(axis=1), np.nan, 0.0)
     with pm.Model(coords=coordinates(design), model=None) as model:
-        theta = _standardised("outcome", design.outcome, x, priors.coefficients)
-        alpha = _standardised("selection", design.selection, w, priors.coefficients)
+        theta = _standardised("outcome", design, x, priors.coefficients)
+        alpha = _standardised("selection", design, w, priors.coefficients)
         sigma = pt.ones(()) if design.family.is_binary else _sigma(priors.scale, design.y_scale)
         rho = _rho(priors.rho)
         pm.Deterministic("beta", outcome_coefficients(design, *theta, sigma), dims="outcome_column")
@@ -75,19 +75,25 @@ def _on_all_rows(design: Design, x: Floats) -> Floats:
 
 
 def _standardised(
-    name: str, equation: Equation, values: Floats, prior: CoefficientPrior
+    name: str, design: Design, values: Floats, prior: CoefficientPrior
 ) -> tuple[Graph, Graph]:
     """Return the intercept and the slopes of one equation's standardised columns."""
     intercept = pm.Normal(f"std_{name}_intercept", 0.0, INTERCEPT_SD)
-    label, dims = f"std_{name}", f"{name}_basis"
+    label, dims, equation = f"std_{name}", f"{name}_basis", design.equations[name]
     if not equation.terms:
         return intercept, pt.zeros(0)
+    terms, information = Basis.of(equation).terms, design.information(name)
     if isinstance(prior, MOMPrior):
-        return intercept, GroupedMOM(
-            label, prior.dispersion(name), Basis.of(equation).terms, dims=dims
-        )
+        return intercept, GroupedMOM(label, prior.dispersion(name), terms, dims=dims)
     if isinstance(prior, NonLocalPrior):
-        return intercept, non_local(label, prior, name, Basis.of(equation).terms, dims=dims)
+        return intercept, non_local(label, prior, name, terms, information, dims=dims)
+    wide = [term if prior.for_term(terms.count(term)) else None for term in terms]
+    if isinstance(prior, ShrinkingGPrior) and any(wide):
+        rest = values[:, [term is None for term in wide]]
+        precision = prior.precision(name, rest.T @ rest / len(rest))
+        return intercept, non_local(
+            label, prior.wide, name, wide, information, precision, dims=dims
+        )
     if isinstance(prior, GPrior):
         return intercept, g_prior(label, values, prior.g(name), dims=dims)
     return intercept, pm.Normal(label, 0.0, INTERCEPT_SD, dims=dims)

@@ -21,7 +21,10 @@ def paired_inclusion(space: ModelSpace, most_models: int) -> Floats | None:
     """None if some group has more than `most_models`."""
     is_capped = space.max_size < len(space.free)
     if not (is_capped or len(space.needs)):
-        return np.where(space.forced, 1.0, 0.5)
+        chances = np.exp(space.pairing.log_masses) @ np.exp(space.pairing.log_chances)
+        inclusion = np.where(space.forced, 1.0, 0.5)
+        inclusion[space.pairing.pairs] = chances[1:3] + chances[3]
+        return inclusion
     kinds = collections.defaultdict[bytes, list[tuple[Indices, Mask]]](list)
     for terms in _groups(space):
         models = np.array(list(itertools.islice(space.models(terms), most_models + 1)))

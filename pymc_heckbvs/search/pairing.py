@@ -1,4 +1,4 @@
-"""The paired prior's weight for a model, which depends on three counts."""
+"""The paired prior's weight for a model, which depends on four counts."""
 
 import math
 from collections.abc import Sequence
@@ -12,6 +12,8 @@ from pymc_heckbvs.compiled.jit import inlined, kernel
 from pymc_heckbvs.design.names import TermKey, pairs_among
 from pymc_heckbvs.priors.paired import quadrature
 
+_MOST_TABLED = 40  # of each count. A model with more takes longer to score than to weigh.
+
 
 class Pairing(NamedTuple):
     """Under any other prior, it has no terms, and the log weight is zero."""
@@ -21,15 +23,16 @@ class Pairing(NamedTuple):
     tied: Floats  # κ at each node of the integral over π and κ
     log_masses: Floats  # of those nodes
     log_chances: Floats  # by node and state
-    known: Floats  # log weights by the three counts; zero until first needed
+    known: Floats  # log weights by the four counts, while they are small; zero until first needed
 
     @classmethod
-    def of(cls, terms: Sequence[TermKey], free: Mask) -> Pairing:
+    def of(cls, terms: Sequence[TermKey], free: Mask, instruments: float | None) -> Pairing:
+        free = free & (instruments is not None)
         pairs = np.array(pairs_among(terms), dtype=np.int64).reshape(-1, 2)
         pairs = pairs[free[pairs].all(axis=1)]
         single = np.setdiff1d(np.flatnonzero(free), pairs)
-        known = np.zeros((len(pairs) + 1, len(pairs) + 1, len(single) + 1))
-        return cls(pairs, single, *quadrature(len(pairs), len(single)), known)
+        known = np.zeros(np.minimum([len(pairs)] * 3 + [len(single)], _MOST_TABLED) + 1)
+        return cls(pairs, single, *quadrature(len(pairs), len(single), instruments or 0.0), known)
 
     def among(self, terms: Indices) -> Pairing:
         """Count only these terms."""
@@ -37,9 +40,9 @@ class Pairing(NamedTuple):
         return self._replace(pairs=pairs, single=np.intersect1d(self.single, terms))
 
     def states(self, models: Mask) -> Floats:
-        """Count each model's pairs and single terms in each of the five states."""
-        copies, is_in = models[:, self.pairs].sum(axis=2), models[:, self.single]
-        counts = [copies == 0, copies == 1, copies == 2, is_in == 0, is_in == 1]
+        """Count each model's pairs and single terms in each of the six states."""
+        of_pair, is_in = models[:, self.pairs] @ [1, 2], models[:, self.single]
+        counts = [*(of_pair == state for state in range(4)), ~is_in, is_in]
         return np.column_stack([count.sum(axis=1) for count in counts]).astype(float)
 
     def mean_tied(self, models: Mask, weights: Floats) -> float:
@@ -51,21 +54,25 @@ class Pairing(NamedTuple):
 
 @inlined
 def log_pairing(pairing: Pairing, model: Mask) -> float:
-    one = both = alone = 0
+    outcome = selection = both = alone = 0
     for k in range(len(pairing.pairs)):
         first, second = model[pairing.pairs[k, 0]], model[pairing.pairs[k, 1]]
-        one, both = one + (first != second), both + (first and second)
+        outcome, selection, both = outcome + first, selection + second, both + (first and second)
     for j in pairing.single:
         alone += model[j]
-    if pairing.known.size > 1 and pairing.known[one, both, alone] == 0.0:
-        # Threads that race here write the same value.
-        pairing.known[one, both, alone] = _integrated(pairing, one, both, alone)
-    return float(pairing.known[one, both, alone])
+    key = outcome - both, selection - both, both, alone
+    if max(key) > _MOST_TABLED:
+        return _integrated(pairing, key)
+    if pairing.known.size > 1 and pairing.known[key] == 0.0:
+        pairing.known[key] = _integrated(pairing, key)  # threads that race write the same value
+    return float(pairing.known[key])
 
 
 @kernel
-def _integrated(pairing: Pairing, one: int, both: int, alone: int) -> float:
-    counts = len(pairing.pairs) - one - both, one, both, len(pairing.single) - alone, alone
+def _integrated(pairing: Pairing, key: tuple[int, int, int, int]) -> float:
+    outcome, selection, both, alone = key
+    neither = len(pairing.pairs) - outcome - selection - both
+    counts = neither, outcome, selection, both, len(pairing.single) - alone, alone
     top, mass = -math.inf, 0.0
     for node in range(len(pairing.log_masses)):
         value = pairing.log_masses[node]

@@ -16,6 +16,10 @@ from pymc_heckbvs.search.corrections import Corrected, CorrectionSample
 from pymc_heckbvs.search.gibbs import Draws
 from pymc_heckbvs.search.scores import Scores
 
+# A surrogate is exact at its anchors. If the draws' weights are far below theirs, then overrated
+# models are holding the chains away from them, however even those weights are.
+_LEAST_MEAN_WEIGHT = 0.01
+
 
 def distinct(models: Mask) -> tuple[Indices, Indices]:
     """Return where each distinct model first occurs, and which of those each model is."""
@@ -86,8 +90,10 @@ def reweighted(
     if quick.any():
         if corrections:
             corrected = corrections.corrected(models, represented * quick)
-        quick /= np.average(quick * corrected.factors, weights=represented)
-        efficiency = 1 / np.average((quick * corrected.factors) ** 2, weights=represented)
+        mean_weight = np.average(quick * corrected.factors, weights=represented)
+        quick /= mean_weight
+        evenness = 1 / np.average((quick * corrected.factors) ** 2, weights=represented)
+        efficiency = min(evenness, mean_weight / _LEAST_MEAN_WEIGHT)
     weights = np.full(len(chances), np.nan)
     weights[scored] = quick * corrected.factors
     excess = np.nan_to_num(weights - 1)

@@ -45,7 +45,7 @@ def log_marginals_of(
     With blanks, the posterior is averaged over cells that the joint chain fills in.
     """
     regression, space = model._regression, model._space
-    if regression.prior.dispersion.any():
+    if regression.has_moment_factors:
         return np.array(list(map(model._evidence("integrated").quick_log_marginal, models)))
     if not model._needs_cells:
         return log_bayes_factors(regression, regression.sums[None], models)[0]

@@ -22,6 +22,7 @@ from pymc_heckbvs.display import Summarised, Summary
 from pymc_heckbvs.errors import InputError, SearchWarning, require_count
 from pymc_heckbvs.linear.model import LinearBVS
 from pymc_heckbvs.priors.names import resolve
+from pymc_heckbvs.recipes import usual_priors
 from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.search import Settings
 from pymc_heckbvs.search.space import log_prior
@@ -75,7 +76,7 @@ class SequentialBVS(Summarised):
         rate: float = 0.3,
         start: int | None = None,
         prior: str | priors.CoefficientPrior | None = None,
-        model_prior: str | priors.ModelPrior | Mapping[Any, float] = "beta-binomial",
+        model_prior: str | priors.ModelPrior | Mapping[Any, float] | None = None,
         force: TermNames = (),
         max_terms: int | None = None,
         missing: str = "integrate",
@@ -85,6 +86,7 @@ class SequentialBVS(Summarised):
         random_seed: Seed = None,
     ) -> None:
         is_linear = selection is None
+        usual = usual_priors(is_linear)
         if not isinstance(selection, str | None):
             raise InputError("selection must be a formula. Give the rows to update() or replay().")
         if confidence_set == "auto":
@@ -96,8 +98,12 @@ class SequentialBVS(Summarised):
             confidence_set,
             rate,
             (20 if is_linear else 100) if start is None else start,
-            resolve("prior", "coefficients", prior or ("population" if is_linear else "mom")),
-            resolve("model_prior", "models", model_prior),
+            resolve("prior", "coefficients", prior or usual["prior"]),
+            resolve(
+                "model_prior",
+                "models",
+                usual["model_prior"] if model_prior is None else model_prior,
+            ),
             tuple(listed_names(force)),
             max_terms,
             missing,

@@ -1,13 +1,14 @@
 """The ways of selecting that a study can compare."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
 from pymc_heckbvs.errors import require_choice
 from pymc_heckbvs.model import HeckmanBVS
+from pymc_heckbvs.recipes import PAPER, usual_priors
 from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.submodel import Submodel
 
@@ -29,15 +30,23 @@ class Method:
     """
 
     call: str = "search"
-    model: dict[str, Any] = field(default_factory=dict)
+    model: Mapping[str, Any] = field(default_factory=dict)
     options: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         require_choice("call", self.call, ("search", "spike_and_slab", "adaptive_lasso"))
+        object.__setattr__(self, "model", dict(self.model))
+
+    def spelled_out(self) -> Method:
+        """Name each way in which a search departs from the paper, since defaults can change."""
+        if self.call != "search":
+            return self
+        model = usual_priors(is_linear=False) | dict(self.model)
+        return replace(self, model={k: v for k, v in model.items() if (k, v) not in PAPER.items()})
 
     def __call__(self, data: pd.DataFrame, seed: int) -> SearchResult:
         formulas: dict[str, Any] = {"outcome": "y ~ .", "selection": "s ~ ."}
-        model = HeckmanBVS(data=data, **(formulas | self.model))
+        model = HeckmanBVS(data=data, **{**formulas, **self.model})
         # The study keeps every core busy with other replicates.
         quietly = {"random_seed": seed, "cores": 1, "progressbar": False}
         options = self.options if self.call == "adaptive_lasso" else quietly | self.options
@@ -47,8 +56,9 @@ class Method:
 
 NAMED = {
     "default": Method(),
-    "non-local": Method(options={"marginal": "laplace"}),
-    "local": Method(model={"prior": "g"}, options={"marginal": "laplace"}),
+    "paper": Method(model=PAPER),
+    "non-local": Method(model=PAPER, options={"marginal": "laplace"}),
+    "local": Method(model={**PAPER, "prior": "g"}, options={"marginal": "laplace"}),
     "spike-and-slab": Method("spike_and_slab"),
     "adaptive-lasso": Method("adaptive_lasso"),
 }

@@ -20,7 +20,7 @@ from pymc_heckbvs.storage.atomic import PathLike
 from pymc_heckbvs.studies.checkpoint import Checkpoint, opened
 from pymc_heckbvs.studies.definitions import definition
 from pymc_heckbvs.studies.findings import Study
-from pymc_heckbvs.studies.methods import NAMED, Selector
+from pymc_heckbvs.studies.methods import NAMED, Method, Selector
 from pymc_heckbvs.studies.pool import as_finished
 from pymc_heckbvs.studies.replicate import Key, Replicate, Simulator, run_replicate, simulated
 
@@ -140,7 +140,8 @@ def _agreed_seed(
     for name, design in designs.items():
         kept.require_same(f"design {name!r}", _digest(simulated(design, 0)))
     for name, method in methods.items():
-        kept.require_same(f"method {name!r}", definition(method))
+        own = method.spelled_out() if isinstance(method, Method) else method
+        kept.require_same(f"method {name!r}", definition(own))
     return seed
 
 
