@@ -108,9 +108,9 @@ class Submodel(Estimable):
             says so.
         prior
             "weak" for N(0, 1) on log τ and atanh ρ, and a g-prior with g = 100 on the
-            coefficients. "paper" for section 7.2 of Iqbal, Ogundimu and Rubio (2025), which
-            instead has N(0, 10²) on each standardised coefficient. "search" for the priors of
-            the search, of which the MOM prior shrinks large effects hard.
+            coefficients, except that a factor of ten or more levels is a random effect if it
+            was in the search. "paper" for section 7.2 of Iqbal, Ogundimu and Rubio (2025), which
+            instead has N(0, 10²) on each standardised coefficient. "search" for the search's.
         tune, chains, target_accept
             As in `pymc.sample`.
         cores

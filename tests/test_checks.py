@@ -100,11 +100,12 @@ def test_sensitivity_equals_separate_searches(data):
         options = {"force": {"selection": "x6"}, "max_terms": 3} | priors
         return build(data, xs(1, 2, 6), xs(1, 6), **options).search()
 
-    others = ["g", hb.UniformModels(), hb.BetaCorrelation(2, 2)]
-    sensitivity = search().sensitivity([0.05, 0.02], others)
+    others = ["paper", "g", hb.UniformModels(), hb.BetaCorrelation(2, 2)]
+    sensitivity = search().sensitivity([0.04, 0.02], others)
     expected = {
-        "mom, epsilon=0.05": search(),
-        "mom, epsilon=0.02": search(prior=hb.MOMPrior(epsilon=0.02)),
+        "scaled, epsilon=0.04": search(),
+        "scaled, epsilon=0.02": search(prior=hb.ScaledPrior(epsilon=0.02)),
+        "paper": search(**hb.PAPER),
         "g": search(prior="g"),
         "uniform": search(model_prior="uniform"),
         "(rho + 1)/2 ~ Beta(2, 2)": search(rho_prior=hb.BetaCorrelation(2, 2)),
@@ -131,7 +132,7 @@ def test_bad_options_are_refused(model):
         (lambda: result.audit(0), "models must be"),
         (lambda: result.audit(max_error=0), "max_error must be"),
         (lambda: result.sensitivity(epsilon=2), "epsilon must be"),
-        (lambda: result.sensitivity(priors="flat"), "must be one of 'mom', .*'g'"),
+        (lambda: result.sensitivity(priors="flat"), "must be one of 'scaled', .*'g'"),
     ]:
         with pytest.raises(hb.InputError, match=cause):
             call()
@@ -147,7 +148,7 @@ def test_the_audit_command(model, capsys, tmp_path):
     table = pd.read_csv(io.StringIO(printed.out))
     assert table["bridge"].tolist() == pytest.approx(expected.table["bridge"].tolist())
     assert "Confirmed" in printed.err
-    harder = ["--outcome", "y ~ .", "--selection", "s ~ .", "--marginal", "laplace"]
+    harder = ["--outcome", "y ~ .", "--selection", "s ~ .", "--paper", "--marginal", "laplace"]
     assert main(["audit", *COMMAND, *harder, "--models", "2", "--format", "json"]) == 4
     assert json.loads(capsys.readouterr().out)["status"] == "contradicted"
     for path in (tmp_path / "audit.txt", tmp_path / "absent" / "audit.png"):

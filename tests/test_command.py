@@ -21,7 +21,7 @@ def select(capsys, path, *options):
 
 
 def test_every_format_gives_the_librarys_result(capsys):
-    prior, force = hb.MOMPrior(epsilon=0.02), {"outcome": "x9"}
+    prior, force = hb.ScaledPrior(epsilon=0.02), {"outcome": "x9"}
     result = hb.HeckmanBVS("y ~ .", "s ~ .", load(FILE.name), prior=prior, force=force).search(
         random_seed=1
     )
@@ -34,6 +34,13 @@ def test_every_format_gives_the_librarys_result(capsys):
     content = json.loads(select(capsys, FILE, *options, "--format", "json")[1])
     assert [row["pip"] for row in content["inclusion"]] == result.inclusion["pip"].tolist()
     assert content["median_model"]["outcome"] == list(result.median_model.outcome)
+
+
+@pytest.mark.parametrize("replaced", [{}, {"prior": "g"}], ids=str)
+def test_the_papers_recipe_by_name(capsys, replaced):
+    model = hb.HeckmanBVS("y ~ .", "s ~ .", load(FILE.name), **hb.PAPER | replaced)
+    options = [word for name, value in replaced.items() for word in (f"--{name}", value)]
+    assert select(capsys, FILE, "--paper", *options)[1] == f"{model.search(random_seed=1)}\n"
 
 
 def test_a_bad_option_gets_one_line(capsys):

@@ -37,7 +37,9 @@ def test_a_dot_leaves_out_the_outcome_and_the_indicator(data):
 
 
 def test_constant_and_collinear_terms_are_named_and_never_drawn_together(data):
-    model = build(data.assign(one=1, copy=3 * data["x5"]), ["x4", "x5", "copy", "one"], xs(4, 5))
+    model = build(
+        data.assign(one=1, copy=3 * data["x5"]), ["x4", "x5", "copy", "one"], xs(4, 5), **hb.PAPER
+    )
     assert "'one' adds nothing" in model.notes[0]
     assert "'x5', 'copy' are collinear" in model.notes[1]
     for method in ("enumerate", "gibbs"):

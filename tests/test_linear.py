@@ -186,7 +186,7 @@ def test_what_needs_a_selection_equation_is_refused_by_name():
     with pytest.raises(hb.InputError, match="for linear models"):
         hb.HeckmanBVS("y ~ x1", "s ~ x2", REGIONS, prior="population")
     assert list(result.sensitivity([0.05], ["mixture"]).inclusion) == [
-        "population",
+        "total-effect",
         "mom, epsilon=0.05",
         "mixture",
     ]

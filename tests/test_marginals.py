@@ -58,7 +58,7 @@ def test_a_factor_has_one_moment_factor(data):
         [x4, orthonormal_on(slice(None))],
         "mom",
     )
-    model = build(data.assign(level=level), ["x5", "C(level)"], ["x4", "C(level)"])
+    model = build(data.assign(level=level), ["x5", "C(level)"], ["x4", "C(level)"], **hb.PAPER)
     assert model.full_model.log_marginal() == pytest.approx(
         importance_sampling.log_marginal(posterior).log_marginal, abs=0.05
     )
@@ -135,7 +135,7 @@ def test_random_models_can_all_be_scored(design):
 def test_a_weak_term_that_separates_the_selected(design):
     data, outcome, selection = DESIGNS[design](0), xs(3, 4), xs(3, 4, 5)
     truth = importance_sampling.log_marginal(posterior_of(data, outcome, selection, "mom"))
-    value = build(data, outcome, selection).full_model.log_marginal()
+    value = build(data, outcome, selection, **hb.PAPER).full_model.log_marginal()
     assert value == pytest.approx(truth.log_marginal, abs=0.05)
 
 
@@ -156,5 +156,6 @@ def test_the_notched_proposal_has_the_density_it_reports():
 def test_a_spurious_peak_at_the_bound_of_rho_gets_no_mass(outcome, selection):
     data = DESIGNS["Cauchy"](200)
     truth = importance_sampling.log_marginal(posterior_of(data, outcome, selection, "mom"))
-    value = hb.HeckmanBVS("y ~ .", "s ~ .", data).submodel(outcome, selection).log_marginal()
+    model = hb.HeckmanBVS("y ~ .", "s ~ .", data, **hb.PAPER)
+    value = model.submodel(outcome, selection).log_marginal()
     assert value == pytest.approx(truth.log_marginal, abs=0.05 + 3 * truth.se)

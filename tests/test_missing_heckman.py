@@ -69,7 +69,8 @@ def test_against_bridge_sampling_with_the_blanks_as_parameters():
             + np.log(float(factors.mean()))
         )
     exact = special.softmax(log_marginals) @ models
-    ours = build(data, ["x2"], xs(1, 2), force={"selection": "x1"}, model_prior="uniform")
+    priors = {"prior": "mom", "model_prior": "uniform"}
+    ours = build(data, ["x2"], xs(1, 2), force={"selection": "x1"}, **priors)
     found = ours.search(tolerance=0.005, random_seed=0).inclusion["pip"].xs("x2", level="term")
     assert (exact * (1 - exact) > 0.05).all()  # or agreement would show little
     np.testing.assert_allclose(found, exact, atol=0.025)

@@ -154,6 +154,17 @@ def test_a_checkpoint_of_another_study_is_refused(tmp_path):
     assert (tmp_path / "notes.csv").read_text() == "a,b\n" * 500
 
 
+def test_a_checkpoint_from_when_the_paper_was_the_default_goes_on_only_under_it(tmp_path):
+    run = partial(hb.study, SMALL, replicates=1, checkpoint=tmp_path / "kept", random_seed=1)
+    run({"m": "adaptive-lasso"}, cores=1)
+    with contextlib.closing(sqlite3.connect(tmp_path / "kept", autocommit=True)) as database:
+        as_written = "Method(call='search', model={}, options={})"
+        database.execute("UPDATE definitions SET text = ? WHERE name LIKE 'method%'", [as_written])
+    with pytest.raises(hb.InputError, match="The method 'm' is not the one"):
+        run({"m": "default"}, cores=1)
+    assert run({"m": "paper"}, cores=1).complete
+
+
 CHANGES = [
     "def method(data, seed): return search(data, max_terms={})",
     "def method(data, seed): return (lambda: search(data, max_terms={}))()",

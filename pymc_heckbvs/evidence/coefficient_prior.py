@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
-from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
+from pymc_heckbvs.compiled.jit import allocating, either, inlined, kernel
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.evidence.gaussian import log_determinant, take_block
 from pymc_heckbvs.priors import (
@@ -48,7 +48,7 @@ def is_polynomial(factor: Factor) -> bool:
     return factor.kind == MOM or has_tails(factor)
 
 
-@inlined
+@either
 def vanishes(factor: Factor, width: int) -> bool:
     """Whether a term's factor is zero at zero. If not, it is all tails."""
     return factor.kind != SCALED or width == 1

@@ -25,12 +25,14 @@ from pymc_heckbvs.evidence.factors import (
 from pymc_heckbvs.evidence.gaussian import add_outer, entry
 from pymc_heckbvs.evidence.heavy_tails import absorb_lone, absorb_wide, tails_of
 from pymc_heckbvs.evidence.windows import WINDOW, add_window, flush, new_windows
+from pymc_heckbvs.priors.tmom import DEGREES
 
 _WEAK = 9.0  # squared t statistic below which a factor makes the posterior far from normal
 _ONE_SIDED = 4.0  # squared t statistic above which the far side of zero has little mass
 _UNCOUPLED = 0.002  # share of a coefficient's mean square that another must explain to matter
 _TIED, _FEW_TIES = 0.04, 6
 _MOST_COUPLING = 0.02  # of weak coefficients, before a mean by quadrature has to be sampled
+_MOST_IN_TAILS = 0.045  # likewise for heavy tails, whose error can then pass 0.05
 DOUBTFUL_ENTANGLEMENT = 0.9
 
 
@@ -233,6 +235,23 @@ def _coupling_of_weak(terms: Indices, mean: Floats, covariance: Floats) -> float
 
 
 @kernel
+def _coupling_of_tails(fit: Fit | Factored, mean: Floats) -> float:
+    """Sum the squared correlations of coefficients, each as far as it ranges over its tails."""
+    total, terms, covariance = 0.0, fit.factors, fit.covariance
+    for one in range(len(terms)):
+        for other in range(one):
+            i, j = terms[one, 0], terms[other, 0]
+            if terms[one, 1] + terms[other, 1] == i + j + 2:
+                scales = 1.0
+                for k in (i, j):
+                    scales *= covariance[k, k] * (
+                        DEGREES * fit.dispersion[k] + mean[k] ** 2 + covariance[k, k]
+                    )
+                total += entry(covariance, i, j) ** 2 / math.sqrt(scales)
+    return total
+
+
+@kernel
 def entanglement(fit: Fit | Factored, mean: Floats) -> float:
     """Sum the coupling over the pairs of weak coefficients that are closely tied.
 
@@ -249,7 +268,8 @@ def entanglement(fit: Fit | Factored, mean: Floats) -> float:
             coupling = _coupling(mean, covariance, i, j)
             if coupling > _TIED and terms[one, 1] + terms[other, 1] == i + j + 2:
                 total, ties = total + coupling, ties + 1
-    return total if ties > _FEW_TIES else 0.0
+    of_tails = _coupling_of_tails(fit, mean) / _MOST_IN_TAILS if has_tails(fit.factor) else 0.0
+    return max(total if ties > _FEW_TIES else 0.0, of_tails)
 
 
 @allocating

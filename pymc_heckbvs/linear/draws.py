@@ -16,7 +16,7 @@ from pymc_heckbvs.linear.sums import Regression, Work, count_shared, factorise, 
 from pymc_heckbvs.sampling.resampling import systematic
 
 _STEPS = 6  # of G between draws
-_WARM_UP = 100  # draws
+_SETTLING = 10  # draws, for the precision of a random effect that has just entered
 _CANDIDATES = 30  # for each draw under the MOM prior
 
 
@@ -55,17 +55,15 @@ def draw_slopes(
 def _draw_normal_prior(
     regression: Regression, work: Work, models: Mask, rng: np.random.Generator
 ) -> Floats:
-    points, u = np.empty((len(models), regression.sums.shape[1])), mixing_scale(regression, 0)[0]
+    prior, points = regression.prior, np.zeros((len(models), regression.sums.shape[1]))
+    u = mixing_scale(regression, 0)[0]
     for t in range(len(models)):
-        size = list_columns(regression.prior, models[t], work.columns)
-        is_new = False  # whether a random effect has just entered
-        for a in range(size):
-            is_new |= (
-                is_random(regression.prior, work.columns[a]) and not points[t - 1, work.columns[a]]
-            )
-        for _ in range(_WARM_UP if t == 0 else _STEPS if is_new else 1):
-            for _ in range(_STEPS):
-                u = draw_log_spread(regression, work, size, u, rng)
+        size, has_entered = list_columns(prior, models[t], work.columns), False
+        for j in work.columns[:size]:
+            has_entered |= is_random(prior, j) and points[t - 1, j] == 0.0
+        for _ in range(_STEPS if t else 100 * _STEPS):
+            u = draw_log_spread(regression, work, size, u, rng)
+        for _ in range(_SETTLING if has_entered else 1):
             draw_slopes(regression, work, size, u, points[t], rng)
     return points
 

@@ -315,6 +315,9 @@ def _specification(result: SearchResult) -> list[str]:
     others = "N(0, 1) on atanh(rho)" if result.model._design.family.is_binary else others
     is_legacy = result.model._design.reading.is_legacy
     weak = "N(0, 100) on standardised coefficients" if is_legacy else "a g-prior with g = 100"
+    own = result.model._priors_for_estimates("weak").coefficients
+    if wide := [term.name for term in result.model._design.terms if own.for_term(len(term.values))]:
+        weak += f" (but random effects for {', '.join(dict.fromkeys(wide))})"
     facts = result._facts() | {
         "Estimates": f"{DRAWS:,} draws. The search weighs the models; within each, the priors are "
         f"{weak} and {others}.",

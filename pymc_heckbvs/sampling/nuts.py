@@ -21,7 +21,7 @@ from scipy.special import softmax
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.errors import require_between, require_count
-from pymc_heckbvs.evidence.coefficient_prior import MOM
+from pymc_heckbvs.evidence.coefficient_prior import MOM, vanishes
 from pymc_heckbvs.evidence.problem import Problem
 from pymc_heckbvs.sampling.density import Density
 from pymc_heckbvs.sampling.expansions import Expansions
@@ -106,8 +106,10 @@ class Sampler:
 
     def _floors(self, expansions: Expansions) -> Floats:
         """The MOM prior's θ² gains c exp(−θ²/c). A steeper factor needs a flat floor."""
-        if self.exact.problem.prior.factor.kind != MOM:
+        factor = self.exact.problem.prior.factor
+        if factor.kind != MOM:
             heights = expansions.log_factor_means(self.exact) + math.log(_FLAT_FLOOR)
+            heights[[not vanishes(factor, b - a) for a, b in self.exact.factors]] = -math.inf
             return np.column_stack([heights, np.zeros(len(heights))])
         variances = (self.transport.root[self.transport.log_density.argmax()] ** 2).sum(axis=1)
         c = _SOFTENING * np.array([variances[a:b].mean() for a, b in self.exact.factors])
