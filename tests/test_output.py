@@ -89,7 +89,7 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(awkward, tmp_path)
     images = [attributes["src"] for tag, attributes in page.tags if tag == "img"]
     assert len(images) == len(PLOTS)
     assert all(source.startswith("data:image/png;base64,") for source in images)
-    for expected in (AWKWARD, "s ~ . - x6", "Beta-Binomial(1, 1)", "Seed1", hb.__version__):
+    for expected in (AWKWARD, "s ~ . - x6", "paired equations", "Seed1", hb.__version__):
         assert expected in page.text
     assert repr(awkward.selection_bias()) in page.text
     assert plt.get_fignums() == []

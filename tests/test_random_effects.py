@@ -5,9 +5,10 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import pymc_heckbvs as hb
+from pymc_heckbvs.design.information import Information
 from validation.prior_designs import with_factor
 
 
@@ -35,7 +36,7 @@ def log_bayes_factor_by_grid(table, factors, with_x, seen=slice(None)):
     y, n = table["y"].to_numpy()[seen], len(table["y"][seen])
     axes = []
     for name in factors:
-        g = hb.ScaledPrior().term_dispersion("outcome", table[name].nunique() - 1, n)
+        g = hb.ScaledPrior().term_density("outcome", table[name].nunique() - 1, Information(n))[0]
         v = g * np.exp(np.arange(-3, 7, 0.35))
         weights = stats.invgamma.logpdf(v, 1.5, scale=1.5 * g) + np.log(0.35 * v)
         own = projection(table[name])[seen][:, seen]
@@ -122,8 +123,11 @@ def test_many_levels_shrink_as_random_effects_do(kind):
         holed = seen["x1"].mask((seen.index % 50 == 0) & ("blanks" in kind))
         model = hb.LinearBVS("y ~ x1 + x3 + g", seen.assign(x1=holed))
     by_level = (seen["y"] - 0.5 * seen["x1"]).groupby(seen["g"]).agg(["mean", "size"])
-    raw = by_level["mean"] - np.average(by_level["mean"], weights=by_level["size"])
-    predicted = raw * 0.3**2 / (0.3**2 + 1 / by_level["size"])  # knowing both variances
+    raw, noise = by_level["mean"], 1 / by_level["size"]
+    mean, sd = optimize.fmin(
+        lambda x: -stats.norm.logpdf(raw, x[0], np.sqrt(x[1] ** 2 + noise)).sum(), [0, 1], disp=0
+    )
+    predicted = (raw - mean) * sd**2 / (sd**2 + noise)  # empirical Bayes
     shrunk, fixed = (
         level_effects(model.full_model.coefficients(prior=prior).loc["outcome", "mean"], raw.index)
         for prior in ("weak", "paper")

@@ -56,7 +56,8 @@ def test_a_result_can_be_sent_to_another_process(result):
 
 
 def test_printing_a_model_shows_its_formulas_rows_and_priors(data):
-    text = repr(hb.HeckmanBVS("y ~ x1 + x2", "s ~ x3", data, force="x1", max_terms=1))
+    assert "paired equations" in repr(hb.HeckmanBVS("y ~ x1 + x2", "s ~ x3", data))
+    text = repr(hb.HeckmanBVS("y ~ x1 + x2", "s ~ x3", data, force="x1", max_terms=1, **hb.PAPER))
     for part in (
         "y ~ x1 + x2",
         "s ~ x3",

@@ -168,7 +168,8 @@ def test_chains_cross_between_two_modes_of_rho():
 def test_both_signs_of_a_weak_coefficient_get_their_share():
     data = hb.simulate(n=300, random_seed=5)
     outcome, selection = xs(4, 5, 9), xs(4, 5)
-    idata = build(data, outcome, selection).full_model.sample(4000, prior="search", random_seed=1)
+    model = build(data, outcome, selection, **hb.PAPER).full_model
+    idata = model.sample(4000, prior="search", random_seed=1)
     positive = (idata["posterior"]["beta"].sel(outcome_column="x9") > 0).astype(float)
 
     whole, half = (posterior_of(data, outcome, selection, "mom") for _ in range(2))

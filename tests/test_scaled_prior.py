@@ -14,6 +14,7 @@ from scipy import integrate, special, stats
 import pymc_heckbvs as hb
 from pymc_heckbvs.checks.audit import bridge_submodel
 from pymc_heckbvs.compiled.jit import entry_point
+from pymc_heckbvs.design.information import Information
 from pymc_heckbvs.distributions import non_local
 from pymc_heckbvs.evidence.coefficient_prior import Factor
 from pymc_heckbvs.evidence.factors import without_factor
@@ -38,20 +39,42 @@ def absorbed(prior, g, mean, covariance):
     return log_mass + prior.log_constant(g, width), mean, np.diag(covariance)
 
 
+def standalone(equation, width, information):
+    with pm.Model():
+        return non_local("theta", PRIOR, equation, ["a"] * width, information, shape=width)
+
+
+def log_sphere(width, radius):
+    """The volume for each unit of the log radius."""
+    return math.log(2) - math.lgamma(width / 2) + width * np.log(math.sqrt(math.pi) * radius)
+
+
 @pytest.mark.parametrize("width", [1, 2, 7, 200])
 @pytest.mark.parametrize("information", [30, 1e6])
 def test_a_terms_total_effect_is_small_with_probability_epsilon_at_any_width(width, information):
     small = max(0.1, (2 if width == 1 else 3) * width**0.25 / math.sqrt(information))
     radius = np.geomspace(1e-3, 1e3, 8001) * small
-    with pm.Model():
-        theta = non_local("theta", PRIOR, "outcome", ["a"] * width, information, shape=width)
+    theta = standalone("outcome", width, Information(information))
     log_density = pm.logp(theta, radius[:, None] * np.eye(width)[0]).eval()
-    log_sphere = math.log(2) + width / 2 * math.log(math.pi) - math.lgamma(width / 2)
-    density = np.exp(log_density + log_sphere + width * np.log(radius))
+    density = np.exp(log_density + log_sphere(width, radius))
     below = integrate.cumulative_trapezoid(density, np.log(radius), initial=0)
     assert below[[4000, -1]] == pytest.approx([PRIOR.epsilon, 1], rel=1e-3)
     lengths = np.linalg.norm(pm.draw(theta, 1000, random_seed=1), axis=1)
     assert stats.kstest(lengths, lambda r: np.interp(r, radius, below)).pvalue > 0.001
+
+
+@pytest.mark.parametrize("width", [1, 2, 7, 200])
+@pytest.mark.parametrize("information", [3, 1e6])
+def test_a_probit_equation_has_that_density_times_a_normal_and_normalised(width, information):
+    radius = np.geomspace(1e-4, 50, 8001)
+    plain, cut_off = (
+        pm.logp(theta, radius[:, None] * np.eye(width)[0]).eval()
+        for is_probit in (False, True)
+        for theta in [standalone("selection", width, Information(information, is_probit))]
+    )
+    expected = plain - width * radius**2 / 8
+    mass = integrate.trapezoid(np.exp(expected + log_sphere(width, radius)), np.log(radius))
+    np.testing.assert_allclose(cut_off, expected - math.log(mass), atol=1e-4)
 
 
 @given(st.floats(-30, 30), st.floats(-3, 1))
@@ -84,7 +107,7 @@ def test_one_coefficient_against_quadrature(prior, g, sd):
 
 @given(st.sampled_from([2, 3, 9, 60]), st.floats(0, 1.5), st.floats(-3, 0.5), st.integers(0, 99))
 def test_a_wide_term_against_quadrature_over_its_variance(width, unevenness, log_size, seed):
-    rng, g = np.random.default_rng(seed), PRIOR.term_dispersion("outcome", width, 1000)
+    rng, g = np.random.default_rng(seed), PRIOR.term_density("outcome", width, Information(1000))[0]
     axes = stats.ortho_group.rvs(width, random_state=rng)
     information = 1000 * rng.lognormal(0, unevenness, width)
     estimate = rng.normal(0, np.sqrt(1 / information + 100**log_size / width))

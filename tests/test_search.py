@@ -266,7 +266,7 @@ def test_impossible_settings_are_refused(options, message):
 @pytest.mark.parametrize(("rho", "expected"), [(0.999, [[0, 2], [1, 3]]), (0.0, [])])
 def test_near_rho_one_a_variable_is_flipped_in_both_equations(rho, expected):
     data = hb.simulate(n=2000, p=5, rho=rho, beta=[1.0], alpha=[1.0], random_seed=0)
-    model = build(data, xs(1, 5), xs(1, 5))
+    model = build(data, xs(1, 5), xs(1, 5), **hb.PAPER)  # pairing would always add those flips
     surrogate = model._evidence("integrated").surrogate_around(np.array([1, 0, 1, 0], dtype=bool))
     moves = basic_moves(Approximation.of(model._space, surrogate), [])
     assert sorted(np.flatnonzero(group).tolist() for group in moves.groups) == expected

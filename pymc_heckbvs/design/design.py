@@ -2,18 +2,17 @@
 
 import dataclasses
 import functools
-import math
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design.blanks import Blanks
 from pymc_heckbvs.design.cells import Cells
 from pymc_heckbvs.design.equation import Equation, Term
 from pymc_heckbvs.design.formulas import Reading
+from pymc_heckbvs.design.information import Information
 from pymc_heckbvs.design.table import Data, as_table, as_written, tidied
 from pymc_heckbvs.families import Family
 
@@ -85,11 +84,12 @@ class Design:
     def n_selected(self) -> int:
         return len(self.y)
 
-    def information(self, equation: str) -> float:
-        """Return the precision of a standardised coefficient, were it the only one and near 0."""
+    def information(self, equation: str) -> Information:
         if equation == "selection":
-            return _probit_information(self.selected)
-        return _probit_information(self.y) if self.family.is_binary else float(self.n_selected)
+            return Information.of_probit(self.selected)
+        if self.family.is_binary:
+            return Information.of_probit(self.y)
+        return Information(self.n_selected)
 
     def rows_to_predict(self, new: Data | None) -> pd.DataFrame:
         if new is None:
@@ -107,9 +107,3 @@ class Design:
         has_blanks = self.cells and any(name in self.cells.incomplete for _, name in kept)
         cells = self.cells if has_blanks else None
         return dataclasses.replace(self, outcome=outcome, selection=selection, cells=cells)
-
-
-def _probit_information(is_one: Mask | Floats) -> float:
-    share = float(is_one.mean())
-    squared_density = math.exp(-(special.ndtri(share) ** 2)) / (2 * math.pi)
-    return len(is_one) * squared_density / (share * (1 - share))

@@ -11,6 +11,7 @@ import pytensor.tensor as pt
 from pymc.distributions.shape_utils import rv_size_is_none
 
 from pymc_heckbvs.arrays import Floats, Graph
+from pymc_heckbvs.design.information import BOUNDLESS, Information
 from pymc_heckbvs.priors import NonLocalPrior
 
 _STEP = 0.01
@@ -21,7 +22,7 @@ def non_local(
     prior: NonLocalPrior,
     equation: str,
     terms: Sequence[Hashable | None],
-    information: float = math.inf,
+    information: Information = BOUNDLESS,
     precision: Floats | None = None,
     **kwargs: Any,
 ) -> Graph:
@@ -31,12 +32,10 @@ def non_local(
     """
     membership = pd.get_dummies(list(terms), dtype=float).to_numpy()
     widths, others = membership.sum(axis=0), np.eye(len(terms))[~membership.any(axis=1)]
-    g = np.array([prior.term_dispersion(equation, int(k), information) for k in widths])
-    given = list(zip(g, map(int, widths), strict=True))
-    variance = np.array([prior.normal_variance(*term) for term in given])
+    densities = [prior.term_density(equation, int(k), information) for k in widths]
+    g, variance, log_constants = np.transpose(densities)
     root = np.linalg.cholesky(np.eye(0) if precision is None else precision)
-    constant = sum(prior.log_constant(*term) for term in given)
-    constant += np.log(root.diagonal() / math.sqrt(2 * math.pi)).sum()
+    constant = log_constants.sum() + np.log(root.diagonal() / math.sqrt(2 * math.pi)).sum()
 
     def log_density(squares: Graph) -> Graph:
         normal = -0.5 * (squares / variance + widths * np.log(2 * math.pi * variance))

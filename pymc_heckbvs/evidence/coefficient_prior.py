@@ -31,13 +31,15 @@ class Factor(NamedTuple):
 
     kind: int = 0
     is_rough: bool = False  # whether to take the shortcuts that a surrogate can afford
+    # Heavy tails borrow a normal part, which their factor cancels. This scales its precision.
+    loan: float = 1.0
 
     @classmethod
     def of(cls, prior: NonLocalPrior) -> Factor:
         return cls(next(k for k, kind in enumerate(NON_LOCAL) if isinstance(prior, kind)))
 
 
-@inlined
+@either
 def has_tails(factor: Factor) -> bool:
     return factor.kind in (SCALED, TMOM)
 
@@ -79,13 +81,24 @@ class ColumnPrior(NamedTuple):
         for j, each in enumerate(design.terms):
             columns, width = np.flatnonzero(term == j), len(each.values)
             if own := prior.for_term(width):
-                g = own.term_dispersion(each.equation, width, information[each.equation])
+                density = own.term_density(each.equation, width, information[each.equation])
                 precision[columns] = precision[:, columns] = 0.0
-                precision[columns, columns] = 1 / own.normal_variance(g, width)
-                dispersion[columns], log_constants[columns] = g, own.log_constant(g, width) / width
+                precision[columns, columns] = 1 / density.normal_variance
+                dispersion[columns] = density.dispersion
+                log_constants[columns] = density.log_constant / width
                 factor = Factor.of(own)
         collinear = is_collinear(mean_products)
         return cls(term, mean_products, collinear, precision, dispersion, log_constants, factor)
+
+    def with_loan(self, loan: float) -> ColumnPrior:
+        """Return the same prior, with more of it in the factors and less in the normal part."""
+        width = np.bincount(self.term + 1)[self.term + 1]
+        own, precision = np.flatnonzero(self.dispersion), self.precision.copy()
+        precision[own, own] -= (1 - loan) * width[own]
+        log_constants = self.log_constants.copy()
+        log_constants[own] += 0.5 * np.log(self.precision[own, own] / precision[own, own])
+        factor = self.factor._replace(loan=loan)
+        return self._replace(precision=precision, log_constants=log_constants, factor=factor)
 
     def columns_of(self, model: Mask) -> Indices:
         return np.flatnonzero(np.append(model, True)[self.term])

@@ -46,7 +46,8 @@ class _Moments(NamedTuple):
 def log_factor(factor: Factor, mean_square: Any, g: float, width: int) -> tuple[Any, Any, Any]:
     """Return the log factor and two derivatives in the mean square."""
     value, (slope,), ((bend,),) = _any_factor(factor.kind, (mean_square, g, float(width)))
-    return value, slope, bend
+    unborrowed = 0.5 * (1.0 - factor.loan) * width * width
+    return value - unborrowed * mean_square, slope - unborrowed, bend
 
 
 @inlined

@@ -1,8 +1,9 @@
 """What a prior's t tails do to a normal distribution, for floats or lanes.
 
-A term of k columns has the factor exp(k‖θ‖²/2) (1 + ‖θ‖²/νg)^−shape, besides any that vanishes at
-zero. That is the mean of exp(−t‖θ‖²/2) with t = λ − k, over a precision λ that is Gamma. Given λ
-the integral is Gaussian, and the trapezoid rule in log λ does the rest.
+A term of k columns has the factor exp(b‖θ‖²/2) (1 + ‖θ‖²/νg)^−shape, besides any that vanishes at
+zero; b is the precision that its normal part has borrowed. That is the mean of exp(−t‖θ‖²/2) with
+t = λ − b, over a precision λ that is Gamma. Given λ the integral is Gaussian, and the trapezoid
+rule in log λ does the rest.
 """
 
 import math
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 
 from pymc_heckbvs.compiled.jit import inlined, kernel
 from pymc_heckbvs.compiled.lanes import if_negative, is_negative_anywhere
+from pymc_heckbvs.evidence.coefficient_prior import Factor, vanishes
 from pymc_heckbvs.evidence.factors import without_factor
 from pymc_heckbvs.evidence.gaussian import add_outer, entry
 from pymc_heckbvs.evidence.products import Span
@@ -23,7 +25,7 @@ _NOTHING = -1e300
 class _Rule(NamedTuple):
     step: float  # in the least standard deviation that log λ can have
     last_share: float  # of the mass, at which a walk ends
-    least_precision: float  # of a likelihood. Its neighbours' tails can seem to leave it none.
+    least_precision: float  # of a likelihood, over b. Neighbours' tails can seem to leave it none.
 
 
 # A surrogate extrapolates, and must not follow a flat likelihood far into the tails.
@@ -35,13 +37,15 @@ class Tails(NamedTuple):
 
     shape: float
     rate: float
+    borrowed: float
     rule: _Rule
 
 
 @inlined
-def tails_of(g: float, width: int, vanishes: bool, is_rough: bool) -> Tails:
-    rule = _ROUGH if is_rough else _FINE
-    return Tails(0.5 * (DEGREES + width) + vanishes, 0.5 * DEGREES * g, rule)
+def tails_of(factor: Factor, g: float, width: int) -> Tails:
+    shape = 0.5 * (DEGREES + width) + vanishes(factor, width)
+    rule = _ROUGH if factor.is_rough else _FINE
+    return Tails(shape, 0.5 * DEGREES * g, factor.loan * width, rule)
 
 
 @kernel
@@ -54,10 +58,10 @@ def lone_skewness(tails: Tails, mean: float, sd: float) -> float:
 @kernel
 def absorb_lone(mean: Any, covariance: Any, size: int, j: int, tails: Tails, column: Any) -> Any:
     """As `absorb_wide`, for one column. Times θ², the result has the exact mass and moments."""
-    square, variance, (shape, rate, rule) = mean[j] * mean[j], covariance[j, j], tails
-    room, step = 1.0 / variance - rule.least_precision, rule.step / math.sqrt(shape)
+    square, variance, (shape, rate, borrowed, rule) = mean[j] * mean[j], covariance[j, j], tails
+    room, step = 1.0 / variance - rule.least_precision * borrowed, rule.step / math.sqrt(shape)
     middle = shape / (rate + 0.5 * (square + variance))
-    removed = if_negative(room - 1.0, room, 1.0)
+    removed = if_negative(room - borrowed, room, borrowed)
     top = -middle * rate - 0.5 * (middle - removed) * square / (1.0 + (middle - removed) * variance)
     mass = first = second = 0.0 * square  # a float or lanes
     for direction in (step, -step):
@@ -90,7 +94,7 @@ def _over_precision(
     tridiagonal: Any, width: int, square: Any, variance: Any, tails: Tails
 ) -> tuple[Any, Any, Any]:
     """Return the log mass, and the mean and variance of the share of θ that λ leaves."""
-    shape, rate, rule = tails
+    shape, rate, borrowed, rule = tails
     step, depth = rule.step / math.sqrt(shape), -math.log(rule.last_share)
     middle = math.log(shape / (rate + 0.5 * (square + width * variance)))
     zero = 0.0 * square  # a float or lanes
@@ -98,9 +102,9 @@ def _over_precision(
     for direction in (step, -step):
         u = middle + 0.5 * direction
         for _ in range(_MOST_NODES):
-            t = math.exp(u) - width
+            t = math.exp(u) - borrowed
             log_determinant, squares = ridge_costs(tridiagonal, width, square, t)
-            value = shape * u - rate * (t + width) - 0.5 * (log_determinant + squares)
+            value = shape * u - rate * (t + borrowed) - 0.5 * (log_determinant + squares)
             value = if_negative(_NOTHING - value, value, _NOTHING)
             higher = if_negative(top - value, value, top)
             kept, weight = math.exp(top - higher), math.exp(value - higher)

@@ -85,7 +85,7 @@ def absorb_tails(
     if not has_tails(factor):
         return 0.0
     width = term[1] - term[0]
-    tails = tails_of(g, width, vanishes(factor, width), factor.is_rough)
+    tails = tails_of(factor, g, width)
     if width == 1:
         return absorb_lone(mean, covariance, size, term[0], tails, work[0])
     return absorb_wide(mean, covariance, size, term, tails, work)

@@ -18,13 +18,14 @@ from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.equation import columns_in, term_of_column
 from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.evidence.coefficient_prior import ColumnPrior
+from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR, ColumnPrior, has_tails
 from pymc_heckbvs.families import Tag
 from pymc_heckbvs.priors import PopulationGPrior, Priors
 from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
 from pymc_heckbvs.priors.nuisance import HeldScale
 
 STRIDE = 4  # lanes that the loops over rows take at a time
+_MOST_SHRINKAGE = 10.0  # of loan · ‖θ‖². Expansions must start near the posterior, however large θ.
 
 
 class Problem(NamedTuple):
@@ -139,4 +140,16 @@ def column_prior(
         shape,
         0.0,
     )
-    return ColumnPrior.of(design, prior, term, mean_products, precision)
+    found = ColumnPrior.of(design, prior, term, mean_products, precision)
+    if not has_tails(found.factor) or design.family.is_binary:
+        return found
+    unexplained = _unexplained(x_products, x @ flat[-1, : design.n_selected], design.n_selected)
+    return found.with_loan(min(_MOST_SHRINKAGE * unexplained, 1.0))
+
+
+def _unexplained(mean_products: Floats, with_y: Floats, rows: int) -> float:
+    """Return about the least σ² that a model can have, and so the least 1/‖θ‖²."""
+    best = np.argsort(-np.abs(with_y))[: rows // 4]  # more would overfit
+    products = mean_products[np.ix_(best, best)] + COLLINEAR * np.eye(len(best))
+    explained = with_y[best] @ np.linalg.solve(products, with_y[best]) / (rows * (rows - 1))
+    return max(float(1 - explained), rows**-2.0)  # τ's prior keeps it below about the rows

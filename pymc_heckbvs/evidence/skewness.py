@@ -61,7 +61,7 @@ def skewness_correction(problem: Problem, fit: Fit, z: float, cubics: LaneArray)
         mean, sd = fit.point[j], math.sqrt(fit.covariance[j, j])
         own = factor_skewness(mean, sd)
         if has_tails(fit.factor):
-            own += lone_skewness(tails_of(fit.dispersion[j], 1, True, False), mean, sd)
+            own += lone_skewness(tails_of(fit.factor, fit.dispersion[j], 1), mean, sd)
         if stop == j + 1 and abs(own) > _SLIGHT:
             with_factors += own * _skewness_from_rows(root, j, whitened, cubics[0]) / 6
     return Skewness(min(among_rows, _LARGEST), min(max(with_factors, -_LARGEST), _LARGEST))

@@ -6,13 +6,22 @@ its coding does not matter. A graph imports PyTensor itself, so that a warm run 
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from pymc_heckbvs.arrays import Floats, Graph
+from pymc_heckbvs.design.information import Information
 from pymc_heckbvs.errors import require_between
+
+
+class TermDensity(NamedTuple):
+    """One term's g, v and log c."""
+
+    dispersion: float
+    normal_variance: float
+    log_constant: float
 
 
 @dataclass(frozen=True)
@@ -69,9 +78,9 @@ class NonLocalPrior(ABC):
         """Return g for a term of one column, in a large sample."""
         return self.small_effect(equation) ** 2 / self._small_square()
 
-    def term_dispersion(self, equation: str, width: int, information: float) -> float:
-        """Return g for a term whose coefficients' variances would be 1 / `information`."""
-        return self.dispersion(equation)
+    def term_density(self, equation: str, width: int, information: Information) -> TermDensity:
+        g = self.dispersion(equation)
+        return TermDensity(g, self.normal_variance(g, width), self.log_constant(g, width))
 
     def for_term(self, width: int) -> NonLocalPrior:
         return self

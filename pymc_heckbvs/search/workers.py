@@ -15,7 +15,10 @@ from pymc_heckbvs.search.cluster import Watch, send
 
 
 class Workers:
-    """Runs tasks on several cores and returns their results in order."""
+    """Runs tasks on several cores and returns their results in order.
+
+    Even one core gets a thread of its own, since Ctrl-C can crash a call into compiled code.
+    """
 
     def __init__(self, cores: int | None, progressbar: bool, cluster: Cluster = None) -> None:
         self.cluster = cluster
@@ -51,15 +54,14 @@ class Workers:
         self, task: Callable[[Item], Result], items: Iterable[Item], description: str | None = None
     ) -> list[Result]:
         items, results = list(items), list[Result]()
-        run: Callable[..., Iterable[Result]] = self._pool.map if self._cores > 1 else map
         try:
             for first in range(0, len(items), 4096):  # a queued task takes much memory
-                for result in run(task, items[first : first + 4096]):
+                for result in self._pool.map(task, items[first : first + 4096]):
                     results.append(result)
                     if description:
                         self.show(description, len(results), len(items))
-        # What Ctrl-C becomes if it lands inside the pool's locks, or as compiled code returns.
-        except (RuntimeError, SystemError) as error:
+        # What Ctrl-C becomes if it lands inside the pool's locks.
+        except RuntimeError as error:
             cause: BaseException | None = error
             while cause := cause and cause.__context__:
                 if isinstance(cause, KeyboardInterrupt):
