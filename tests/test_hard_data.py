@@ -43,15 +43,16 @@ def test_a_factor_with_200_levels(effect):
     np.testing.assert_allclose(pips, [effect > 0, 0], atol=0.01)
 
 
-def test_more_terms_than_rows():
-    data = hb.simulate(n=30, p=32, random_seed=0)
-    result = hb.HeckmanBVS("y ~ .", "s ~ x4 + x5", data).search(tolerance=0.02, random_seed=0)
+@pytest.mark.parametrize("priors", [{}, hb.PAPER], ids=["default", "paper"])
+def test_more_terms_than_rows(priors):
+    model = hb.HeckmanBVS("y ~ .", "s ~ x4 + x5", hb.simulate(n=30, p=32, random_seed=0), **priors)
+    result = model.search(tolerance=0.02, random_seed=0)
     assert result.converged
     assert result.inclusion.loc["outcome", "pip"].idxmax() in xs(1, 2, 3, 4, 5)
 
 
 def test_estimates_from_saturated_models_are_refused_and_the_report_goes_on(tmp_path):
-    model = hb.HeckmanBVS("y ~ .", "s ~ .", CASES["30 rows, 80 terms"](0))
+    model = hb.HeckmanBVS("y ~ .", "s ~ .", CASES["30 rows, 80 terms"](0), **hb.PAPER)
     result = model.search(tolerance=0.05, random_seed=0)
     assert 0 < result.top_models(1)["probability"].item() < 0.01
     with pytest.raises(hb.InputError, match="as many coefficients as the 30 rows"):
@@ -72,7 +73,7 @@ def test_a_false_peak_at_rho_one_cannot_inflate_a_score():
 @pytest.fixture(scope="module")
 def all_corrected():
     """A small space in which most scores need importance sampling, with every one corrected."""
-    model = build(DESIGNS["rare dummy"](1), xs(1, 2, 5, 6), xs(1, 5, 6))
+    model = build(DESIGNS["rare dummy"](1), xs(1, 2, 5, 6), xs(1, 5, 6), **hb.PAPER)
     result = model.search(method="enumerate", tolerance=1e-9)
     assert len(result.models) == 128
     return model, result

@@ -1,14 +1,14 @@
 import itertools
-import types
 
 import numpy as np
 import pytest
 from conftest import build, xs
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import integrate, special, stats
+from scipy import integrate, optimize, special, stats
 
 import pymc_heckbvs as hb
+from pymc_heckbvs.design import Term
 from pymc_heckbvs.search import prior_inclusion
 from pymc_heckbvs.search.space import ModelSpace, log_prior
 
@@ -63,7 +63,7 @@ TERMS = [("outcome", name) for name in ("x1", "x2", "x3", "x1:x2", "x1:x3")] + [
 CHANCES = np.array([0.2, 0.4, 0.4, 0.4, 0.4, 0.9, 0.4])
 
 
-def paired_integral(neither, outcome, selection, both, out, alone, power=0):
+def paired_integral(neither, outcome, selection, both, out, alone, power=0, b=1):
     """Expand each pair into tied or not, which leaves a sum of products of Beta functions."""
     share, (i, j, k) = (
         hb.PairedModels().instruments,
@@ -75,8 +75,8 @@ def paired_integral(neither, outcome, selection, both, out, alone, power=0):
     ways = ways + i * np.log1p(-share) + k * np.log(share)
     one = outcome + selection - k
     of_kappa = special.betaln(i + j + k + power + 1, both - i + neither - j + one + 1)
-    of_pi = special.betaln(2 * both - i + k + one + alone + 1, 2 * neither - j + one + out + 1)
-    return special.logsumexp(ways + of_kappa + of_pi)
+    of_pi = special.betaln(2 * both - i + k + one + alone + 1, 2 * neither - j + one + out + b)
+    return special.logsumexp(ways + of_kappa + of_pi) + np.log(b)
 
 
 def paired_weight(model, free):
@@ -147,7 +147,7 @@ def test_the_paired_prior_against_its_closed_form(seed, n_pairs, n_single):
     rng = np.random.default_rng(seed)
     keys = [("outcome", f"x{j}") for j in range(n_pairs + n_single)]
     keys += [("selection", f"x{j}") for j in range(n_pairs)]
-    terms = [types.SimpleNamespace(key=key, margins=()) for key in keys]
+    terms = [Term(*key, (), (), *[np.zeros((1, 2000))] * 3) for key in keys]
     space = ModelSpace.of(terms, np.zeros(len(keys), bool), hb.PairedModels(), None)
     model = rng.random(len(keys)) < rng.beta(0.4, 0.4)
     is_tied = rng.random(n_pairs) < rng.beta(0.4, 0.4)
@@ -220,3 +220,14 @@ def test_prior_inclusion_is_sampled_when_margins_are_too_many_to_sum_over(data, 
     exact = prior_inclusion.prior_inclusion(space)
     monkeypatch.setattr(prior_inclusion, "_MOST_SETS_OF_MARGINS", 4)
     np.testing.assert_allclose(prior_inclusion.prior_inclusion(space), exact, atol=0.005)
+
+
+@pytest.mark.parametrize("p", [30, 150])
+def test_with_more_terms_than_half_the_rows_so_large_a_model_is_improbable(p):
+    data = hb.simulate(n=40, p=p, random_seed=1)
+    space = hb.HeckmanBVS("y ~ .", "s ~ .", data)._space
+    b = optimize.brentq(lambda b: stats.beta.sf(data["s"].sum() / (2 * p), 1, b) - 0.01, 1, 999)
+    for both, outcome in [(0, 0), (3, 2), (10, 15)]:
+        model = np.r_[np.arange(p) < both + outcome, np.arange(p) < both]
+        expected = paired_integral(p - both - outcome, outcome, 0, both, 0, 0, b=b)
+        assert log_prior(space, model) == pytest.approx(expected, abs=1e-6)

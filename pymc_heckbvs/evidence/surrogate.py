@@ -12,12 +12,14 @@ import numpy as np
 from scipy import linalg
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
-from pymc_heckbvs.compiled.jit import entry_point, kernel
+from pymc_heckbvs.compiled.jit import entry_point, inlined, kernel
 from pymc_heckbvs.compiled.lanes import (
     WIDTH,
+    LaneArray,
     Lanes,
     aligned_zeros,
     as_lanes,
+    if_negative,
     lane_maximum,
     lane_sum,
 )
@@ -36,6 +38,7 @@ from pymc_heckbvs.evidence.slices import PosteriorOfZ, Slice, slices
 from pymc_heckbvs.families import Family
 
 _PENALTY_PER_FLIP = 0.15
+_MOST_GROWTH = 2.0  # of a mean square under heavy tails, from the factors of other terms
 # The ridge along which ν trades with the coefficients' size is curved. A quadratic that followed
 # it freely would overrate large models without bound.
 _SHAPE_STIFFNESS = 3.0
@@ -163,31 +166,45 @@ def _log_masses(surrogate: Surrogate, work: Workspace, anchor: int, model: Mask)
     columns = work.columns
     expansion = as_lanes(surrogate.expansions)[anchor]
     covariance, vectors = as_lanes(work.covariance), as_lanes(work.vectors)
-    gradient, mean, size = vectors[0], vectors[1], list_columns(prior, model, columns)
+    gradient, mean, room = vectors[0], vectors[1], vectors[2:]
+    size = list_columns(prior, model, columns)
     take_block(expansion, columns, size, covariance)
     for i in range(size):
         gradient[i] = expansion[-1, columns[i]]
     total = -0.5 * invert(covariance, size, mean)
     total += 0.5 * multiply(covariance, size, gradient, mean)
     total += log_prior_constant(prior, columns, size, work.prior_block)
-    stop = size * has_tails(prior.factor)
+    ceilings, stop = gradient, size * has_tails(prior.factor)  # the gradient is done with
     while stop > 0:
         start = term_start(prior, columns, stop - 1)
-        dispersion = prior.dispersion[columns[start]]
-        if dispersion > 0.0:
-            total += absorb_tails(
-                mean, covariance, size, (start, stop), prior.factor, dispersion, vectors[2:]
-            )
+        g = prior.dispersion[columns[start]]
+        if g > 0.0:
+            total += absorb_tails(mean, covariance, size, (start, stop), prior.factor, g, room)
         stop = start
+    for i in range(size):
+        ceilings[i] = _MOST_GROWTH * (mean[i] * mean[i] + covariance[i, i])
     while size > 0:  # from the last term back, so that only the leading block needs updating
         start = term_start(prior, columns, size - 1)
-        dispersion = prior.dispersion[columns[start]]
-        if dispersion > 0.0:
-            total += absorb_factor(
-                mean, covariance, start, (start, size), prior.factor, dispersion, vectors[2:]
-            )
+        g = prior.dispersion[columns[start]]
+        if g > 0.0:
+            if has_tails(prior.factor) and size == start + 1:
+                _hold_below(ceilings[start], mean, covariance, start)
+            total += absorb_factor(mean, covariance, start, (start, size), prior.factor, g, room)
         size = start
     return total
+
+
+@inlined
+def _hold_below(ceiling: Lanes, mean: LaneArray, covariance: LaneArray, last: int) -> None:
+    """Fix a coefficient at the ceiling on its mean square, in the lanes where it has passed it.
+
+    The factors θ² of correlated coefficients push each other outwards. The tails would push back,
+    but they have been absorbed already.
+    """
+    slack = ceiling - mean[last] * mean[last] - covariance[last, last]
+    mean[last] = if_negative(slack, math.sqrt(ceiling), mean[last])
+    for i in range(last + 1):
+        covariance[last, i] = if_negative(slack, 0.0, covariance[last, i])
 
 
 @kernel

@@ -12,6 +12,8 @@ from pymc_heckbvs.design.names import TermKey
 from pymc_heckbvs.errors import require_between
 from pymc_heckbvs.priors.models import LogWeights
 
+_CHANCE_OF_CROWDING = 0.01
+
 
 @dataclass(frozen=True)
 class PairedModels:
@@ -24,7 +26,8 @@ class PairedModels:
         P(selection only) = ικπ + (1 − κ)π(1 − π)
 
     A term that is free in one equation only has the rate π. In a linear model, this is the
-    Beta-Binomial(1, 1) prior.
+    Beta-Binomial(1, 1) prior. If the outcome is offered more terms than half its rows, π leans
+    towards zero instead, so that a model that large has a prior probability of about 1%.
 
     Parameters
     ----------
@@ -45,13 +48,23 @@ class PairedModels:
         return f"paired equations, with {self.instruments:.0%} of tied terms as instruments"
 
 
-def quadrature(n_pairs: int, n_single: int, instruments: float) -> tuple[Floats, Floats, Floats]:
+def sparsity(n_terms: int, n_rows: int) -> float:
+    """Return b, for π ~ Beta(1, b). A model with a term for nearly every row can fit any noise."""
+    if 2 * n_terms <= n_rows:
+        return 1.0
+    b = math.log(_CHANCE_OF_CROWDING) / math.log1p(-n_rows / (2 * n_terms))
+    return min(max(b, 1.0), 1000.0)  # beyond that, Gauss's weights overflow
+
+
+def quadrature(
+    n_pairs: int, n_single: int, instruments: float, b: float
+) -> tuple[Floats, Floats, Floats]:
     """Return nodes of κ, their log weights, and at each the log chances of a term's six states.
 
     Those are a pair's neither, outcome only, selection only and both; then a single term's out, in.
     """
-    rate, by_rate = _gauss_legendre(2 * n_pairs + n_single)
-    tied, by_tied = _gauss_legendre(n_pairs + 1)
+    rate, by_rate = _gauss_rule(2 * n_pairs + n_single, b)
+    tied, by_tied = _gauss_rule(n_pairs + 1, 1.0)
     pi, kappa = (grid.ravel() for grid in np.meshgrid(rate, tied))
     apart = 1 - kappa
     alone, together = apart * pi * (1 - pi), kappa * pi
@@ -60,7 +73,7 @@ def quadrature(n_pairs: int, n_single: int, instruments: float) -> tuple[Floats,
     return kappa, np.log(np.outer(by_tied, by_rate).ravel()), np.log(chances)
 
 
-def _gauss_legendre(degree: int) -> tuple[Floats, Floats]:
-    """On [0, 1]. The nodes crowd as a binomial's peak narrows, so about √degree will do."""
-    nodes, weights = special.roots_legendre(min(degree // 2, 4 * math.isqrt(degree)) + 1)
-    return (nodes + 1) / 2, weights / 2
+def _gauss_rule(degree: int, b: float) -> tuple[Floats, Floats]:
+    """For Beta(1, b). The nodes crowd as a binomial's peak narrows, so about √degree will do."""
+    nodes, weights = special.roots_jacobi(min(degree // 2, 4 * math.isqrt(degree)) + 1, b - 1, 0)
+    return (nodes + 1) / 2, weights / weights.sum()

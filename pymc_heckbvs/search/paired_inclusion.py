@@ -22,7 +22,7 @@ def paired_inclusion(space: ModelSpace, most_models: int) -> Floats | None:
     is_capped = space.max_size < len(space.free)
     if not (is_capped or len(space.needs)):
         chances = np.exp(space.pairing.log_masses) @ np.exp(space.pairing.log_chances)
-        inclusion = np.where(space.forced, 1.0, 0.5)
+        inclusion = np.where(space.forced, 1.0, chances[5])
         inclusion[space.pairing.pairs] = chances[1:3] + chances[3]
         return inclusion
     kinds = collections.defaultdict[bytes, list[tuple[Indices, Mask]]](list)

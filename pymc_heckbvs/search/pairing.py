@@ -9,8 +9,9 @@ from scipy.special import softmax
 
 from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import inlined, kernel
-from pymc_heckbvs.design.names import TermKey, pairs_among
-from pymc_heckbvs.priors.paired import quadrature
+from pymc_heckbvs.design import Term
+from pymc_heckbvs.design.names import pairs_among
+from pymc_heckbvs.priors.paired import quadrature, sparsity
 
 _MOST_TABLED = 40  # of each count. A model with more takes longer to score than to weigh.
 
@@ -26,13 +27,16 @@ class Pairing(NamedTuple):
     known: Floats  # log weights by the four counts, while they are small; zero until first needed
 
     @classmethod
-    def of(cls, terms: Sequence[TermKey], free: Mask, instruments: float | None) -> Pairing:
+    def of(cls, terms: Sequence[Term], free: Mask, instruments: float | None) -> Pairing:
         free = free & (instruments is not None)
-        pairs = np.array(pairs_among(terms), dtype=np.int64).reshape(-1, 2)
+        pairs = np.array(pairs_among([term.key for term in terms]), dtype=np.int64).reshape(-1, 2)
         pairs = pairs[free[pairs].all(axis=1)]
         single = np.setdiff1d(np.flatnonzero(free), pairs)
         known = np.zeros(np.minimum([len(pairs)] * 3 + [len(single)], _MOST_TABLED) + 1)
-        return cls(pairs, single, *quadrature(len(pairs), len(single), instruments or 0.0), known)
+        offered = [terms[j] for j in np.flatnonzero(free) if terms[j].equation == "outcome"]
+        b = sparsity(len(offered), offered[0].values.shape[1]) if offered else 1.0
+        rule = quadrature(len(pairs), len(single), instruments or 0.0, b)
+        return cls(pairs, single, *rule, known)
 
     def among(self, terms: Indices) -> Pairing:
         """Count only these terms."""

@@ -36,7 +36,7 @@ class ModelSpace(NamedTuple):
         forced = with_margins(forced, needs)
         weights = prior.log_weights(list(position), int((~forced).sum()))
         by_size = weights.by_size if max_terms is None else weights.by_size[: max_terms + 1]
-        pairing = Pairing.of(list(position), ~forced, weights.instruments)
+        pairing = Pairing.of(terms, ~forced, weights.instruments)
         return cls(forced, needs, by_size, np.where(forced, 0.0, weights.by_term), pairing)
 
     @property
