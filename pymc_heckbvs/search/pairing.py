@@ -1,5 +1,6 @@
 """The paired prior's weight for a model, which depends on four counts."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -33,7 +34,7 @@ class Pairing(NamedTuple):
         pairs = pairs[free[pairs].all(axis=1)]
         single = np.setdiff1d(np.flatnonzero(free), pairs)
         known = np.zeros(np.minimum([len(pairs)] * 3 + [len(single)], _MOST_TABLED) + 1)
-        offered = [terms[j] for j in np.flatnonzero(free) if terms[j].equation == "outcome"]
+        offered = [term for term in itertools.compress(terms, free) if term.equation == "outcome"]
         b = sparsity(len(offered), offered[0].values.shape[1]) if offered else 1.0
         rule = quadrature(len(pairs), len(single), instruments or 0.0, b)
         return cls(pairs, single, *rule, known)
