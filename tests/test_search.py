@@ -1,5 +1,6 @@
 import _thread
 import json
+import threading
 
 import numpy as np
 import pandas as pd
@@ -205,7 +206,9 @@ def interrupt_at_call(monkeypatch, owner, name, number):
     monkeypatch.setattr(owner, name, interrupting)
 
 
-@pytest.mark.parametrize("options", [{"tolerance": 1e-5}, {"sweeps": 10**7}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{"tolerance": 1e-5}, {"tolerance": 1e-5, "cores": 1}, {"sweeps": 10**7}], ids=str
+)
 def test_ctrl_c_keeps_the_draws(data, monkeypatch, options):
     model = build(data, SIX, SIX)
     exact = model.search(method="enumerate")
@@ -217,14 +220,9 @@ def test_ctrl_c_keeps_the_draws(data, monkeypatch, options):
     assert_agree(result, exact)
 
 
-def test_ctrl_c_as_compiled_code_returns_is_an_interrupt():
-    def task(item):
-        inner, outer = SystemError(), SystemError()  # as Numba raises them
-        inner.__context__, outer.__context__ = KeyboardInterrupt(), inner
-        raise outer
-
-    with pytest.raises(KeyboardInterrupt), Workers(1, progressbar=False) as workers:
-        workers.map(task, [0])
+def test_one_core_too_keeps_its_tasks_off_the_thread_that_gets_ctrl_c():
+    with Workers(1, progressbar=False) as workers:
+        assert workers.map(lambda _: threading.current_thread(), [0]) != [threading.main_thread()]
 
 
 def test_ctrl_c_during_enumeration_claims_no_precision(data, monkeypatch):
