@@ -50,12 +50,12 @@ def facts_of(result: SearchResult) -> dict[str, str]:
 def _describe_pairing(tied: float) -> str:
     finding = (
         "a term tends to act in both equations or in neither"
-        if tied > 0.6
-        else "the equations tend to choose their terms apart"
-        if tied < 0.4
-        else "the data say little on whether terms act in both equations together"
+        if tied > 0.25
+        else "a term tends to act in one equation only"
+        if tied < -0.25
+        else "the data show little tie between the two equations' terms"
     )
-    return f"{finding}; the share that are tied is about {tied:.2f}, against 0.5 beforehand"
+    return f"{finding}; on a scale from -1 (never in both) to 1, the tie is about {tied:z.2f}"
 
 
 def problems_of(diagnostics: Diagnostics) -> tuple[str, ...]:

@@ -63,26 +63,31 @@ TERMS = [("outcome", name) for name in ("x1", "x2", "x3", "x1:x2", "x1:x3")] + [
 CHANCES = np.array([0.2, 0.4, 0.4, 0.4, 0.4, 0.9, 0.4])
 
 
-def paired_integral(neither, outcome, selection, both, out, alone, power=0, b=1):
-    """Expand each pair into tied or not, which leaves a sum of products of Beta functions."""
-    share, (i, j, k) = (
-        hb.PairedModels().instruments,
-        np.ogrid[: both + 1, : neither + 1, : selection + 1],
+def paired_integral(neither, outcome, selection, both, out, alone, b=1):
+    """Return the log weight and κ's mean. Expanding by the tied pairs gives Beta functions."""
+    share, one = hb.PairedModels().instruments, outcome + selection
+
+    def log_moments(tied_in_both, tied_in_one, log_shares):
+        i, j, k = np.ogrid[: tied_in_both + 1, : neither + 1, : tied_in_one + 1]
+        ways = sum(np.log(special.comb(*x)) for x in ((both, i), (neither, j), (tied_in_one, k)))
+        ways = ways + i * np.log1p(-share) + k * log_shares + np.log(b / 2)
+        ways += special.betaln(2 * both - i + one + alone + 1, 2 * neither - j + one - k + out + b)
+        apart = both - i + neither - j + one - k + 1
+        return [special.logsumexp(ways + special.betaln(i + j + k + m, apart)) for m in (1, 2)]
+
+    together, exclusive = (
+        log_moments(both, selection, np.log(share)),
+        log_moments(0, one, np.log(0.5)),
     )
-    ways = sum(
-        np.log(special.comb(n, tied)) for n, tied in ((both, i), (neither, j), (selection, k))
-    )
-    ways = ways + i * np.log1p(-share) + k * np.log(share)
-    one = outcome + selection - k
-    of_kappa = special.betaln(i + j + k + power + 1, both - i + neither - j + one + 1)
-    of_pi = special.betaln(2 * both - i + k + one + alone + 1, 2 * neither - j + one + out + b)
-    return special.logsumexp(ways + of_kappa + of_pi) + np.log(b)
+    total = np.logaddexp(together[0], exclusive[0])
+    return total, np.exp(together[1] - total) - np.exp(exclusive[1] - total)
 
 
 def paired_weight(model, free):
     """Only x1 is in both equations."""
     state, single = model[[0, 5]] @ [1, 2], model[free & ~np.isin(np.arange(7), [0, 5])]
-    return np.exp(paired_integral(*map(int, state == np.arange(4)), (~single).sum(), single.sum()))
+    counts = *map(int, state == np.arange(4)), (~single).sum(), single.sum()
+    return np.exp(paired_integral(*counts)[0])
 
 
 MODEL_PRIORS = [
@@ -154,10 +159,8 @@ def test_the_paired_prior_against_its_closed_form(seed, n_pairs, n_single):
     model[-n_pairs:] = np.where(is_tied, model[:n_pairs], model[-n_pairs:])
     copies, alone = model[:n_pairs] + 2 * model[-n_pairs:], model[n_pairs:-n_pairs].sum()
     counts = *np.bincount(copies, minlength=4), n_single - alone, alone
-    assert log_prior(space, model) == pytest.approx(paired_integral(*counts), abs=1e-6)
-    assert space.pairing.mean_tied(model[None], np.ones(1)) == pytest.approx(
-        np.exp(paired_integral(*counts, power=1) - paired_integral(*counts)), abs=1e-6
-    )
+    found = log_prior(space, model), space.pairing.mean_tied(model[None], np.ones(1))
+    assert found == pytest.approx(paired_integral(*counts), abs=1e-6)
 
 
 @pytest.mark.parametrize("max_terms", [None, 0, 4])
@@ -180,7 +183,7 @@ def test_paired_chains_agree_with_enumeration(data):
 
 @pytest.mark.parametrize(
     ("alpha", "words"),
-    [((1, 1, 1, 1, 1), "both equations or in neither"), ((0,) * 5 + (1,) * 5, "terms apart")],
+    [((1, 1, 1, 1, 1), "both equations or in neither"), ((0,) * 5 + (1,) * 5, "one equation only")],
 )
 def test_the_summary_says_whether_the_equations_share_their_terms(alpha, words, tmp_path):
     data = hb.simulate(n=1000, beta=(0.5,) * 5, alpha=np.divide(alpha, 3), random_seed=1)
@@ -229,5 +232,5 @@ def test_with_more_terms_than_half_the_rows_so_large_a_model_is_improbable(p):
     b = optimize.brentq(lambda b: stats.beta.sf(data["s"].sum() / (2 * p), 1, b) - 0.01, 1, 999)
     for both, outcome in [(0, 0), (3, 2), (10, 15)]:
         model = np.r_[np.arange(p) < both + outcome, np.arange(p) < both]
-        expected = paired_integral(p - both - outcome, outcome, 0, both, 0, 0, b=b)
+        expected = paired_integral(p - both - outcome, outcome, 0, both, 0, 0, b=b)[0]
         assert log_prior(space, model) == pytest.approx(expected, abs=1e-6)

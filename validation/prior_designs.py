@@ -20,7 +20,7 @@ def independent_sets(random_seed: int) -> pd.DataFrame:
 
 # Pairing does not suit these. Apart from the function, they are arguments of `hb.simulate`.
 UNSUITED = {
-    "disjoint sets": {"p": P, "alpha": (0,) * 5 + tuple(ALPHA)},
+    "no variable in common": {"p": P, "alpha": (0,) * 5 + tuple(ALPHA)},
     "independent sets": independent_sets,
     "mixed signs": {
         "p": P,

@@ -74,7 +74,7 @@ def instrument(run: Runner) -> None:
 
 def strong(run: Runner) -> None:
     designs = {f"effects of {size}": partial(strong_neighbours, size) for size in (2, 5, 10)}
-    _kept(run, designs, BOTH, 100, ("outcome", "x2"))
+    _kept(run, designs, BOTH, 60, ("outcome", "x2"))
 
 
 def small(run: Runner) -> None:
@@ -114,7 +114,7 @@ def _one_factor(levels: int, replicate: int) -> dict:
 
 
 def wide(run: Runner) -> None:
-    counts = {10: 100, 50: 60, 100: 30, 200: 16}
+    counts = {10: 60, 50: 40, 100: 20, 200: 12}
     jobs = [(k, r) for k, count in counts.items() for r in range(run.options.replicates or count)]
     rows = []
     for levels, own in pd.DataFrame(in_parallel(_one_factor, jobs)).groupby("levels"):

@@ -53,7 +53,7 @@ def in_parallel(task: Callable, jobs: Sequence[tuple]) -> list:
     """For studies whose findings are not those of `hb.study`."""
     first = task(*jobs[0])  # compiles
     with multiprocessing.get_context("spawn").Pool() as pool:
-        return [first, *pool.starmap(task, jobs[1:])]
+        return [first, *pool.starmap(task, jobs[1:], chunksize=1)]
 
 
 def print_table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> None:

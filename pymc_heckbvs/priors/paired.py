@@ -17,13 +17,12 @@ _CHANCE_OF_CROWDING = 0.01
 
 @dataclass(frozen=True)
 class PairedModels:
-    """With probability κ, a term's two copies enter or leave together; otherwise independently.
+    """κ, from −1 to 1, says whether a term tends to act in one equation only or in both.
 
-    Either way they enter at the rate π, and π and κ are uniform. A share ι of the terms that enter
-    together are instruments after all, and stay out of the outcome equation::
-
-        P(both) = (1 − ι)κπ + (1 − κ)π²        P(outcome only) = (1 − κ)π(1 − π)
-        P(selection only) = ικπ + (1 − κ)π(1 − π)
+    Its two copies enter independently at the rate π, except with probability abs(κ). They are then
+    tied: the term enters at the rate π, and if κ is positive it enters both equations, except that
+    a share ι are instruments and stay out of the outcome. If κ is negative, it enters one of the
+    two, each as often. π and κ are uniform.
 
     A term that is free in one equation only has the rate π. In a linear model, this is the
     Beta-Binomial(1, 1) prior. If the outcome is offered more terms than half its rows, π leans
@@ -65,12 +64,14 @@ def quadrature(
     """
     rate, by_rate = _gauss_rule(2 * n_pairs + n_single, b)
     tied, by_tied = _gauss_rule(n_pairs + 1, 1.0)
-    pi, kappa = (grid.ravel() for grid in np.meshgrid(rate, tied))
-    apart = 1 - kappa
-    alone, together = apart * pi * (1 - pi), kappa * pi
-    neither, both = (1 - pi) * (1 - apart * pi), (1 - instruments) * together + apart * pi**2
-    chances = np.column_stack([neither, alone, alone + instruments * together, both, 1 - pi, pi])
-    return kappa, np.log(np.outer(by_tied, by_rate).ravel()), np.log(chances)
+    pi, kappa = (grid.ravel() for grid in np.meshgrid(rate, np.r_[tied, -tied]))
+    apart, enters = 1 - np.abs(kappa), np.abs(kappa) * pi
+    # Where a tied term goes: to the outcome only, to selection only, or to both.
+    shares = np.where(kappa > 0, [[0], [instruments], [1 - instruments]], [[0.5], [0.5], [0]])
+    entered = enters * shares + apart * pi * np.array([1 - pi, 1 - pi, pi])
+    chances = np.column_stack([(1 - pi) * (1 - apart * pi), *entered, 1 - pi, pi])
+    masses = np.outer(np.tile(by_tied / 2, 2), by_rate)
+    return kappa, np.log(masses.ravel()), np.log(chances)
 
 
 def _gauss_rule(degree: int, b: float) -> tuple[Floats, Floats]:
