@@ -170,11 +170,8 @@ def speed(run: Runner) -> None:
         "RAND, `hb.PAPER`": [(rand, hb.PAPER, seed) for seed in range(9)],
         "RAND": [(rand, {}, seed) for seed in range(9)],
     }
-    for n in (100, 50):
-        frames = (hb.simulate(n=n, random_seed=[SEED, k]) for k in range(20))
-        jobs[f"20 data sets of n = {n}"] = [((*FORMULAS, data), {}, 1) for data in frames]
-    for levels in (50, 200):
-        jobs[f"{levels} levels"] = [((*FORMULAS, with_factor(levels, 0.3, SEED)), {}, 1)]
+    frames = (hb.simulate(n=100, random_seed=[SEED, k]) for k in range(20))
+    jobs["20 data sets of n = 100"] = [((*FORMULAS, data), {}, 1) for data in frames]
     times = {name: [seconds(search, *job) for job in own] for name, own in jobs.items()}
     unit = statistics.median(times["RAND, `hb.PAPER`"])
     rows = [
