@@ -3,11 +3,15 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from pymc_heckbvs import host
+from pymc_heckbvs.support import host
+from pymc_heckbvs.support.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from pymc_heckbvs import datasets
-    from pymc_heckbvs.checks.loo import compare
+    from pymc_heckbvs.api.comparison import compare
+    from pymc_heckbvs.api.result import Result
+    from pymc_heckbvs.api.search_result import SearchResult
+    from pymc_heckbvs.api.submodel import Submodel
     from pymc_heckbvs.checks.pymc_bridge import bridge_sample
     from pymc_heckbvs.distributions import (
         MOM,
@@ -17,15 +21,10 @@ if TYPE_CHECKING:
         HeckmanT,
         g_prior,
     )
-    from pymc_heckbvs.errors import (
-        EstimateWarning,
-        InputError,
-        SamplingWarning,
-        ScoringError,
-        SearchWarning,
-    )
-    from pymc_heckbvs.linear.model import LinearBVS
-    from pymc_heckbvs.model import HeckmanBVS
+    from pymc_heckbvs.models.heckman import HeckmanBVS
+    from pymc_heckbvs.models.linear import LinearBVS
+    from pymc_heckbvs.models.loading import load
+    from pymc_heckbvs.models.sequential import SequentialBVS
     from pymc_heckbvs.output.tables import to_latex, to_markdown
     from pymc_heckbvs.priors import (
         BetaBinomial,
@@ -43,16 +42,18 @@ if TYPE_CHECKING:
         TMOMPrior,
         UniformModels,
     )
-    from pymc_heckbvs.recipes import PAPER
-    from pymc_heckbvs.result import SearchResult
-    from pymc_heckbvs.sequential.model import SequentialBVS
+    from pymc_heckbvs.priors.recipes import PAPER
     from pymc_heckbvs.simulation import simulate
-    from pymc_heckbvs.storage.results import load
     from pymc_heckbvs.studies.methods import Method
     from pymc_heckbvs.studies.run import study
-    from pymc_heckbvs.submodel import Submodel
+    from pymc_heckbvs.support.errors import (
+        EstimateWarning,
+        InputError,
+        SamplingWarning,
+        ScoringError,
+        SearchWarning,
+    )
 
-__version__ = "0.5.0"
 __all__ = [
     "MOM",
     "PAPER",
@@ -75,6 +76,7 @@ __all__ = [
     "PairedModels",
     "PopulationGPrior",
     "ReferenceScale",
+    "Result",
     "SamplingWarning",
     "ScaledPrior",
     "ScoringError",
@@ -98,27 +100,28 @@ __all__ = [
 
 # Names are imported on first use, which keeps `heckbvs --help` instant.
 _MODULES = {
-    "EstimateWarning": "errors",
+    "EstimateWarning": "support.errors",
     "GroupedMOM": "distributions",
     "Heckman": "distributions",
-    "HeckmanBVS": "model",
+    "HeckmanBVS": "models.heckman",
     "HeckmanProbit": "distributions",
     "HeckmanT": "distributions",
-    "InputError": "errors",
-    "LinearBVS": "linear.model",
+    "InputError": "support.errors",
+    "LinearBVS": "models.linear",
     "MOM": "distributions",
-    "PAPER": "recipes",
-    "SamplingWarning": "errors",
-    "ScoringError": "errors",
-    "SearchResult": "result",
-    "SearchWarning": "errors",
-    "SequentialBVS": "sequential.model",
-    "Submodel": "submodel",
+    "PAPER": "priors.recipes",
+    "SamplingWarning": "support.errors",
+    "ScoringError": "support.errors",
+    "Result": "api.result",
+    "SearchResult": "api.search_result",
+    "SearchWarning": "support.errors",
+    "SequentialBVS": "models.sequential",
+    "Submodel": "api.submodel",
     "bridge_sample": "checks.pymc_bridge",
-    "compare": "checks.loo",
+    "compare": "api.comparison",
     "datasets": "datasets",
     "g_prior": "distributions",
-    "load": "storage.results",
+    "load": "models.loading",
     "simulate": "simulation",
     "study": "studies.run",
     "Method": "studies.methods",

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.arrays import Floats, Seed
-from pymc_heckbvs.errors import InputError, require_between, require_choice, require_count
+from pymc_heckbvs.support.arrays import Floats, Seed
+from pymc_heckbvs.support.errors import InputError, require_between, require_choice, require_count
 
 _BETA = (0.25, 0.5, 0.5, 1.0, 1.0)
 _ALPHA = tuple(effect / math.sqrt(2) for effect in (0.5, 1.0, 1.0, 1.5, 1.5))

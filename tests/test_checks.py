@@ -44,7 +44,7 @@ def test_an_audit_confirms_the_default(model):
 @pytest.mark.parametrize("case", MROZ, ids=lambda case: case["prior"])
 def test_the_audits_bridge_matches_the_references(case):
     submodel = reference_model(case).full_model
-    estimate = audit.bridge_submodel(submodel, 0.02, None, np.random.default_rng(1))
+    estimate = audit.bridge_one(submodel.record, 0.02, None, np.random.default_rng(1))
     assert estimate.log_marginal == pytest.approx(case["log_marginal"], abs=3 * estimate.se + 0.02)
 
 
@@ -79,7 +79,7 @@ def test_the_bridge_does_not_inherit_errors_of_the_normal_approximations(monkeyp
 
     submodel = build(load("simulated_b.csv"), [], []).full_model  # rho has two modes
     monkeypatch.setattr(nuts, "guide", distorted)
-    estimate = audit.bridge_submodel(submodel, 0.02, None, np.random.default_rng(1))
+    estimate = audit.bridge_one(submodel.record, 0.02, None, np.random.default_rng(1))
     assert estimate.log_marginal == pytest.approx(
         submodel.log_marginal(), abs=3 * estimate.se + 0.02
     )

@@ -129,8 +129,8 @@ def test_the_lasso_meets_its_optimality_conditions(seed, force):
         region=np.resize(REGIONS["region"], 400)
     )
     model = hb.HeckmanBVS("y ~ .", "s ~ .", data, force=force)
-    design, _, problem = model.full_model._set_up("weak", "")
-    approximation, _ = approximate(Likelihood(design, problem), model._space)
+    alone = model.full_model.record.set_up("weak", "")
+    approximation, _ = approximate(Likelihood(alone.design, alone.problem), model.engine.space)
     estimate, covariance, term, _ = approximation
     penalties, solutions = approximation.path(30)
     assert not solutions[0, term >= 0].any()

@@ -8,7 +8,8 @@ import pytest
 from conftest import ROOT, build, is_compiled_once, xs
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.evidence import integrated, single_mode, slices, surrogate
+from pymc_heckbvs.evidence import single_mode, surrogate
+from pymc_heckbvs.evidence.correlation import integral, normal_slices
 from pymc_heckbvs.search import targets
 
 
@@ -21,9 +22,9 @@ def test_one_compilation_serves_all_data_priors_and_models(data):
         for marginal in ("integrated", "laplace"):
             model.search(method="gibbs", marginal=marginal, random_seed=0)
     compiled = [
-        integrated.integrate,
+        integral.integrate,
         single_mode.laplace,
-        slices._slice,
+        normal_slices._slice,
         surrogate._subtract_anchor,
         targets.approximate_scores,
     ]

@@ -14,7 +14,7 @@ from scipy import integrate, special, stats
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.lanes import WIDTH, as_lanes
 from pymc_heckbvs.compiled.special import log_cdf_and_mills
-from pymc_heckbvs.evidence.windows import add_window, flush, new_windows
+from pymc_heckbvs.evidence.non_local.joint_squares import add_window, flush, new_windows
 from pymc_heckbvs.families import normal
 from pymc_heckbvs.priors.nuisance import (
     BetaCorrelation,

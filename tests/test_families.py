@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from scipy import integrate, optimize, special, stats
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.checks.audit import bridge_submodel
+from pymc_heckbvs.checks.audit import bridge_one
 from pymc_heckbvs.command.main import main
 from pymc_heckbvs.families.bivariate_cdf import bivariate_log_cdf
 from pymc_heckbvs.families.student_cdf import student_log_cdf
@@ -275,7 +275,7 @@ def test_predictions_are_means_of_simulated_outcomes(result):
 
 
 def test_imputations_have_the_unselected_rows_means(result):
-    unselected = ~result.model._design.selected
+    unselected = ~result.model.engine.design.selected
     drawn = result.impute(1000)[unselected]
     assert drawn.to_numpy().mean() == pytest.approx(
         result.predict(kind="unselected")["mean"][unselected].mean(), abs=0.04
@@ -338,11 +338,11 @@ def test_what_a_family_lacks_is_refused_by_name(result):
 def test_outliers_do_not_make_the_surrogate_favour_huge_models():
     data = hb.simulate(2, n=200, p=50, random_seed=1)
     model = hb.HeckmanBVS("y ~ .", "s ~ .", data, family="t", prior="tmom")
-    anchor = model.submodel(xs(2, 3, 4, 5), xs(2, 3, 4, 5))._mask
-    surrogate = model._evidence("integrated").surrogate_around(anchor)
+    anchor = model.submodel(xs(2, 3, 4, 5), xs(2, 3, 4, 5)).record.mask
+    surrogate = model.engine.evidence().surrogate_around(anchor)
     huge = anchor | (np.random.default_rng(0).random((200, 100)) < 0.5)
     scores = approximate_scores(
-        Approximation.of(model._space, surrogate), np.vstack([anchor, huge])
+        Approximation.of(model.engine.space, surrogate), np.vstack([anchor, huge])
     )
     assert np.isfinite(scores).all()
     assert scores.argmax() == 0
@@ -365,21 +365,21 @@ def test_a_flat_direction_near_rho_one_does_not_lead_the_chains_astray():
 def test_a_failure_far_out_in_rho_does_not_lose_the_model(outcome, selection):
     active = 1, 2, 3, 4, 5
     model = with_outliers(4487057335208930).submodel(xs(*active, *outcome), xs(*active, *selection))
-    truth = bridge_submodel(model, 0.025, None, np.random.default_rng(0))
+    truth = bridge_one(model.record, 0.025, None, np.random.default_rng(0))
     assert model.log_marginal() == pytest.approx(truth.log_marginal, abs=0.15)
 
 
 def test_a_false_peak_near_rho_one_is_corrected():
     model, active = with_outliers(4487057335208930), xs(1, 2, 3, 4, 5)
     model = model.submodel(active, active + xs(6, 41))
-    truth = bridge_submodel(model, 0.025, None, np.random.default_rng(0))
+    truth = bridge_one(model.record, 0.025, None, np.random.default_rng(0))
     assert model.log_marginal() == pytest.approx(truth.log_marginal, abs=0.15)
 
 
 @pytest.mark.parametrize("prior", ["imom", "tmom"])
 def test_every_t_model_of_a_small_sample_has_a_score(prior):
     data = hb.simulate(n=100, p=6, random_seed=84)
-    evidence = hb.HeckmanBVS("y ~ .", "s ~ .", data, family="t", prior=prior)._evidence(
+    evidence = hb.HeckmanBVS("y ~ .", "s ~ .", data, family="t", prior=prior).engine.evidence(
         "integrated"
     )
     models = np.random.default_rng(0).random((30, 12)) < 0.7

@@ -84,7 +84,7 @@ def test_enumeration_lists_the_corrected_scores(all_corrected):
     table = result.models
     for row in table.iloc[[0, 20, 100]].itertuples():
         assert row.log_marginal == model.submodel(row.outcome, row.selection).log_marginal()
-    quick = model._evidence("integrated").quick_log_marginal(result.best_model._mask)
+    quick = model.engine.evidence().quick_log_marginal(result.best_model.record.mask)
     assert abs(table["log_marginal"][0] - quick) > 0.01
 
 
@@ -111,7 +111,7 @@ def test_a_sample_of_large_uneven_corrections_gives_honest_errors(data, monkeypa
 
     model = build(data[:60], xs(1, 2, 3, 4, 6), xs(1, 2, 3, 4, 6), prior="g")
     truth = model.search(method="enumerate", tolerance=1e-9).inclusion["pip"]
-    monkeypatch.setattr(model, "_evidence", lambda marginal: Distorted(model._problem))
+    monkeypatch.setattr(model.engine, "evidence", lambda marginal: Distorted(model.engine.problem))
     runs = [model.search(method="gibbs", random_seed=seed).inclusion for seed in range(10)]
     errors = np.array([(run["pip"] - truth) / run["mcse"].clip(lower=1e-3) for run in runs])
     assert np.sqrt((errors**2).mean()) < 1.4

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 from conftest import REGIONS, build, xs
 
-from pymc_heckbvs import host
-from pymc_heckbvs.search.workers import Workers
+from pymc_heckbvs.support import host
+from pymc_heckbvs.support.workers import Workers
 
 SEARCH = """
 import pymc_heckbvs as hb

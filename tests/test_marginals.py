@@ -6,7 +6,7 @@ from conftest import REFERENCE, build, load, reference_model, xs
 from scipy import optimize, stats
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.evidence.proposal import Proposal
+from pymc_heckbvs.evidence.importance.proposal import Proposal
 from validation import importance_sampling
 from validation.hard_cases import DESIGNS, posterior_of
 

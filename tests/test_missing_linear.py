@@ -10,7 +10,7 @@ from scipy import integrate, special, stats
 from test_linear import log_bayes_factor
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.missing.linear import imputed_sums
+from pymc_heckbvs.engines.blanks.linear import imputed_sums
 from validation.missing_designs import comment_design, linear_design, with_blank_cells
 
 
@@ -116,7 +116,7 @@ def test_a_strong_signal_a_shifted_outcome_and_an_empty_row():
 def test_with_hardly_a_complete_row_the_covariance_does_not_collapse(share):
     data = linear_design(0, correlation=0.5)
     model = hb.LinearBVS("y ~ .", with_blank_cells(data, share, 0))
-    sums = imputed_sums(model._design, 1000, np.random.default_rng(0))[:, 1, :-1, :-1] / 99
+    sums = imputed_sums(model.engine.design, 1000, np.random.default_rng(0))[:, 1, :-1, :-1] / 99
     assert np.linalg.eigvalsh(sums)[:, 0].min() > 0.005  # the population's is 0.5
     assert 0.7 < np.trace(sums.mean(axis=0)) / 10 < 1.4
     assert model.search(random_seed=0).converged

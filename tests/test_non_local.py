@@ -13,8 +13,8 @@ from scipy import integrate, special, stats
 import pymc_heckbvs as hb
 from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.distributions import non_local
-from pymc_heckbvs.evidence.coefficient_prior import Factor
-from pymc_heckbvs.evidence.factors import tilt_coefficient
+from pymc_heckbvs.evidence.non_local.factors import tilt_coefficient
+from pymc_heckbvs.posterior.column_prior import Factor
 
 # Each prior's density for one coefficient, as its authors write it.
 DENSITIES = {

@@ -167,7 +167,7 @@ def test_the_paired_prior_against_its_closed_form(seed, n_pairs, n_single):
 def test_paired_prior_inclusion_is_the_sum_over_all_models(data, max_terms):
     sides = ["x1 * x2 + I(x1**2) + x3 + x4 + x6"], ["x2 * x1 + x3 + x4 + x5 + x6"]
     force = {"outcome": "x6"}
-    space = build(data, *sides, model_prior="paired", max_terms=max_terms, force=force)._space
+    space = build(data, *sides, model_prior="paired", max_terms=max_terms, force=force).engine.space
     models = np.array(list(space.models()))
     weights = special.softmax([log_prior(space, model) for model in models])
     assert len(space.pairing.pairs) == 5
@@ -203,8 +203,8 @@ def test_pairing_reweights_the_same_marginals_in_every_family(options):
         build(data, xs(1, 5, 6), xs(1, 5, 6), family=family, model_prior=name, force="x5")
         for name in ("uniform", "paired")
     )
-    models, weights = plain.search(random_seed=1)._weighted_models()
-    weights = weights * np.exp([log_prior(paired._space, model.copy()) for model in models])
+    models, weights = plain.search(random_seed=1).record.weighted
+    weights = weights * np.exp([log_prior(paired.engine.space, model.copy()) for model in models])
     np.testing.assert_allclose(
         paired.search(random_seed=1).inclusion["pip"], weights @ models / weights.sum(), atol=0.04
     )
@@ -219,7 +219,7 @@ def test_without_pairs_the_paired_prior_is_the_beta_binomial(data):
 
 
 def test_prior_inclusion_is_sampled_when_margins_are_too_many_to_sum_over(data, monkeypatch):
-    space = build(data, ["(x1 + x2 + x3 + x4)**2"], xs(5))._space
+    space = build(data, ["(x1 + x2 + x3 + x4)**2"], xs(5)).engine.space
     exact = prior_inclusion.prior_inclusion(space)
     monkeypatch.setattr(prior_inclusion, "_MOST_SETS_OF_MARGINS", 4)
     np.testing.assert_allclose(prior_inclusion.prior_inclusion(space), exact, atol=0.005)
@@ -228,7 +228,7 @@ def test_prior_inclusion_is_sampled_when_margins_are_too_many_to_sum_over(data, 
 @pytest.mark.parametrize("p", [30, 150])
 def test_with_more_terms_than_half_the_rows_so_large_a_model_is_improbable(p):
     data = hb.simulate(n=40, p=p, random_seed=1)
-    space = hb.HeckmanBVS("y ~ .", "s ~ .", data)._space
+    space = hb.HeckmanBVS("y ~ .", "s ~ .", data).engine.space
     b = optimize.brentq(lambda b: stats.beta.sf(data["s"].sum() / (2 * p), 1, b) - 0.01, 1, 999)
     for both, outcome in [(0, 0), (3, 2), (10, 15)]:
         model = np.r_[np.arange(p) < both + outcome, np.arange(p) < both]

@@ -23,7 +23,7 @@ OUTCOME, SELECTION = "I(100 * x1 + 2000) + group * x4 + x5", "group + np.exp(x3)
 
 
 def sampler_of(submodel, prior):
-    return nuts.Sampler(submodel._under(prior)._problem, submodel._all_terms, nuts.Options())
+    return nuts.Sampler(submodel.record.under(prior).problem, nuts.Options())
 
 
 @pytest.fixture(scope="module")

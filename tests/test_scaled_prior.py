@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.checks.audit import bridge_submodel
+from pymc_heckbvs.checks.audit import bridge_one
 from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.design.information import Information
 from pymc_heckbvs.distributions import non_local
-from pymc_heckbvs.evidence.coefficient_prior import Factor
-from pymc_heckbvs.evidence.factors import without_factor
-from pymc_heckbvs.evidence.moments import absorb_factor, absorb_tails
+from pymc_heckbvs.evidence.non_local.factor_means import absorb_factor, absorb_tails
+from pymc_heckbvs.evidence.non_local.factors import without_factor
+from pymc_heckbvs.posterior.column_prior import Factor
 from validation.prior_designs import strong_neighbours, with_factor
 
 PRIOR = hb.ScaledPrior()
@@ -136,7 +136,7 @@ def test_a_wide_term_against_quadrature_over_its_variance(width, unevenness, log
 )
 def test_marginals_with_a_factor_in_both_equations_against_bridge_sampling(data):
     model = hb.HeckmanBVS("y ~ x1 + x2 + g", "s ~ x1 + x3 + g", data).full_model
-    truth = bridge_submodel(model, 0.012, None, np.random.default_rng(1))
+    truth = bridge_one(model.record, 0.012, None, np.random.default_rng(1))
     assert model.log_marginal() == pytest.approx(truth.log_marginal, abs=0.05)
 
 
@@ -173,7 +173,7 @@ def test_a_score_ends_however_noisy_its_nodes():
     model = hb.HeckmanBVS("y ~ .", "s ~ .", hb.simulate(n=50, random_seed=8))
     terms = xs(1, 2, 3, 5, 7, 8, 9), xs(1, 3, 4, 5, 6, 8)
     assert not math.isinf(
-        model._evidence("integrated").quick_log_marginal(model.submodel(*terms)._mask)
+        model.engine.evidence().quick_log_marginal(model.submodel(*terms).record.mask)
     )
 
 

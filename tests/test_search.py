@@ -13,7 +13,7 @@ from pymc_heckbvs.search import sampler
 from pymc_heckbvs.search.gibbs import Chain
 from pymc_heckbvs.search.moves import basic_moves
 from pymc_heckbvs.search.targets import Approximation
-from pymc_heckbvs.search.workers import Workers
+from pymc_heckbvs.support.workers import Workers
 from validation.hard_cases import DESIGNS
 
 INCLUSION = json.loads((REFERENCE / "inclusion.json").read_text())
@@ -265,6 +265,6 @@ def test_impossible_settings_are_refused(options, message):
 def test_near_rho_one_a_variable_is_flipped_in_both_equations(rho, expected):
     data = hb.simulate(n=2000, p=5, rho=rho, beta=[1.0], alpha=[1.0], random_seed=0)
     model = build(data, xs(1, 5), xs(1, 5), **hb.PAPER)  # pairing would always add those flips
-    surrogate = model._evidence("integrated").surrogate_around(np.array([1, 0, 1, 0], dtype=bool))
-    moves = basic_moves(Approximation.of(model._space, surrogate), [])
+    surrogate = model.engine.evidence().surrogate_around(np.array([1, 0, 1, 0], dtype=bool))
+    moves = basic_moves(Approximation.of(model.engine.space, surrogate), [])
     assert sorted(np.flatnonzero(group).tolist() for group in moves.groups) == expected

@@ -13,7 +13,7 @@ from scipy import stats
 
 import pymc_heckbvs as hb
 from pymc_heckbvs.command.main import main
-from pymc_heckbvs.sequential.model import SequentialBVS
+from pymc_heckbvs.sequential.history import History
 from validation.missing_designs import comment_design, linear_design, with_blank_cells
 from validation.sequential_study import keeps_the_truth
 
@@ -114,10 +114,8 @@ def test_saving_and_resuming_changes_nothing_and_redoes_no_look(
 ):
     whole = begin(**options).replay(HOLED, every=10)
     begin(**options).replay(HOLED[:pause], every=10).save(tmp_path / "state.nc")
-    looked, look = [], SequentialBVS._look
-    monkeypatch.setattr(
-        SequentialBVS, "_look", lambda self: looked.append(self.n_rows) or look(self)
-    )
+    looked, look = [], History.look
+    monkeypatch.setattr(History, "look", lambda self: looked.append(self.n_rows) or look(self))
     resumed = hb.load(tmp_path / "state.nc")
     for start in range(pause, 60, 10):
         resumed = resumed.update(HOLED[start : start + 10])
@@ -161,14 +159,14 @@ def test_late_levels_and_late_variation_keep_the_true_model():
 
 
 def test_ctrl_c_returns_the_looks_so_far(monkeypatch):
-    look = SequentialBVS._look
+    look = History.look
 
     def interrupted(self):
         if self.n_rows == 40:
             raise KeyboardInterrupt
         look(self)
 
-    monkeypatch.setattr(SequentialBVS, "_look", interrupted)
+    monkeypatch.setattr(History, "look", interrupted)
     with pytest.warns(hb.SearchWarning, match="interrupted after 30 of 60"):
         assert begin().replay(DATA, every=10).n_rows == 30
 

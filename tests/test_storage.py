@@ -8,7 +8,7 @@ import pytest
 from conftest import REFERENCE, build, xs
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.storage import atomic
+from pymc_heckbvs.support import atomic
 
 # One kept formula omits a level, which formulaic and pandas warn of as they did when it was saved.
 pytestmark = pytest.mark.filterwarnings("ignore:Data has categories", "ignore:Constructing a Categ")
@@ -66,7 +66,7 @@ def test_a_loaded_result_is_the_same_in_every_way(data, tmp_path, method):
         lambda r: r.sensitivity([], "g").inclusion,
     ):
         pd.testing.assert_frame_equal(table(loaded), table(result))
-    assert "unused" not in loaded.model._design.table
+    assert "unused" not in loaded.model.engine.design.table
 
 
 def test_an_unconverged_search_warns_again_when_loaded(data, tmp_path):

@@ -21,8 +21,8 @@ from hypothesis import strategies as st
 
 import pymc_heckbvs as hb
 from pymc_heckbvs.command.main import main
-from pymc_heckbvs.search import cluster as watching
 from pymc_heckbvs.studies.metrics import with_errors
+from pymc_heckbvs.support import cluster as watching
 
 SMALL = {"small": {"n": 200, "p": 6}}
 LASSO = ["adaptive-lasso"]

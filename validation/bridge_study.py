@@ -19,7 +19,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.checks.audit import bridge_submodel
+from pymc_heckbvs.checks.audit import bridge_one
 from pymc_heckbvs.output.style import BLUE, ORANGE
 from validation.hard_cases import DESIGNS
 
@@ -37,7 +37,7 @@ def one_model(n: int, rho: float, prior: str, spurious: int, replicate: int) -> 
     row = {"n": n, "rho": rho, "prior": prior, "spurious": spurious}
     with threadpool_limits(1):
         try:
-            truth = bridge_submodel(submodel, TARGET_SE, 1, rng)
+            truth = bridge_one(submodel.record, TARGET_SE, 1, rng)
         except hb.ScoringError:
             return row | {"se": math.nan}
         for method in ("integrated", "laplace"):

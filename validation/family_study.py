@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.checks.audit import bridge_submodel
+from pymc_heckbvs.checks.audit import bridge_one
 from validation.benchmark import seconds
 from validation.paper_applications import AMBULATORY
 from validation.studies import print_table
@@ -60,10 +60,10 @@ def errors(case: Case, options: dict) -> str:
     """Of the best model, and of that with the next three terms added."""
     result = search(case, options)
     best, pip, found = result.best_model, result.inclusion["pip"], []
-    added = pip[~best._mask].nlargest(3).index
-    larger = result.model._submodel(best._mask | pip.index.isin(added))
+    added = pip[~best.record.mask].nlargest(3).index
+    larger = hb.Submodel.of(result.model, best.record.mask | pip.index.isin(added))
     for model in (best, larger):
-        estimate = bridge_submodel(model, 0.025, None, np.random.default_rng(1))
+        estimate = bridge_one(model.record, 0.025, None, np.random.default_rng(1))
         found.append(f"{model.log_marginal() - estimate.log_marginal:+.2f}")
     return ", ".join(found)
 

@@ -12,8 +12,8 @@ import pandas as pd
 from scipy.special import expit
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.linear.regression import log_bayes_factors
-from pymc_heckbvs.missing.linear import imputed_sums
+from pymc_heckbvs.engines.blanks.linear import imputed_sums
+from pymc_heckbvs.engines.linear.regression import log_bayes_factors
 from validation.missing_designs import linear_design, lost_at_random, with_blank_cells
 from validation.studies import in_parallel
 
@@ -37,12 +37,12 @@ def one_experiment(name: str, correlation: float, seed: int) -> list[dict]:
         lost[full["x2"].argmax()] = True  # so that there is always one
         data = full.assign(x1=full["x1"].mask(lost))
         model = hb.LinearBVS("y ~ x1", data, auxiliary="x2")
-        sums = imputed_sums(model._design, 200, rng)
+        sums = imputed_sums(model.engine.design, 200, rng)
         answers = {
             "integrating": pips(model, 0.02)[0],
             "dropping rows": pips(hb.LinearBVS("y ~ x1", data, missing="drop"), 0.01)[0],
             "averaging probabilities": expit(
-                log_bayes_factors(model._regression, sums, np.ones((1, 1), bool))
+                log_bayes_factors(model.engine.regression, sums, np.ones((1, 1), bool))
             ).mean(),
         }
         rows += [

@@ -12,7 +12,7 @@ import argparse
 import pandas as pd
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.summary import changes
+from pymc_heckbvs.output.summary import changes
 from validation.published import APPLICATIONS
 from validation.studies import print_table
 

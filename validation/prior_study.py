@@ -13,7 +13,7 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.checks.audit import bridge_submodel
+from pymc_heckbvs.checks.audit import bridge_one
 from validation.benchmark import seconds
 from validation.paper_simulations import EQUATIONS, cells
 from validation.prior_designs import UNSUITED, strong_neighbours, with_factor
@@ -148,9 +148,9 @@ def _errors(name: str) -> tuple[str, ...]:
     with threadpool_limits(1):
         result = hb.HeckmanBVS(*_cases()[name]).search(cores=1, **QUIET)
         best, pip, cells = result.best_model, result.inclusion["pip"], []
-        larger = best._mask | pip.index.isin(pip[~best._mask].nlargest(3).index)
-        for model in (best, result.model._submodel(larger)):
-            truth = bridge_submodel(model, 0.015, 1, np.random.default_rng(1))
+        larger = best.record.mask | pip.index.isin(pip[~best.record.mask].nlargest(3).index)
+        for model in (best, hb.Submodel.of(result.model, larger)):
+            truth = bridge_one(model.record, 0.015, 1, np.random.default_rng(1))
             cells.append(f"{model.log_marginal() - truth.log_marginal:+.3f} ± {truth.se:.3f}")
     return name, *cells
 

@@ -45,8 +45,8 @@ def data_and_start(design: str, seed: int) -> tuple[pd.DataFrame, int]:
 def keeps_the_truth(data: pd.DataFrame, truth: Sequence[str], start: int) -> bool:
     """Follow the true model's e-value alone, looking after every row."""
     first = hb.LinearBVS("y ~ .", data[:start])
-    process = EProcess.of(first._design)
-    rows, model = process.rows_of(data, data["y"].to_numpy()), first.submodel(truth)._mask
+    process = EProcess.of(first.engine.design)
+    rows, model = process.rows_of(data, data["y"].to_numpy()), first.submodel(truth).record.mask
     looks = range(len(data[:start].dropna()), len(rows) + 1)
     return max(process.log_values(rows[:n], model[None])[0] for n in looks) < -math.log(ALPHA)
 

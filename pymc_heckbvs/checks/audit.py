@@ -8,41 +8,44 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.checks.bridge import BridgeEstimate, bridge, draws_needed
-from pymc_heckbvs.display import Summarised, Summary, Table
-from pymc_heckbvs.errors import ScoringError, require_between, require_count
-from pymc_heckbvs.evidence import Problem
+from pymc_heckbvs.engines.selection import with_selection
+from pymc_heckbvs.estimates.one_model import OneModel
+from pymc_heckbvs.estimates.searched import Search
+from pymc_heckbvs.output.summary import changes, facts_of
+from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.sampling.nuts import LONGEST_CHAIN, Options, Sampler
 from pymc_heckbvs.search import Settings
-from pymc_heckbvs.search.workers import Workers
-from pymc_heckbvs.submodel import Submodel
-from pymc_heckbvs.summary import changes, facts_of
+from pymc_heckbvs.support.arrays import Floats, Mask
+from pymc_heckbvs.support.display import Summarised, Summary, Table
+from pymc_heckbvs.support.errors import ScoringError, require_between, require_count
+from pymc_heckbvs.support.workers import Workers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from pymc_heckbvs.result import SearchResult
 
 _FIRST_LENGTH = 500
 
 
-def audit(result: SearchResult, count: int, max_error: float, settings: Settings) -> Audit:
+def audit(search: Search, count: int, max_error: float, settings: Settings) -> Audit:
+    engine = with_selection(search.engine, "audit")
+    OneModel(engine, search.pip >= 0).require_no_blanks("audit")
     require_count("models", count)
     require_between("max_error", max_error)
-    model, masks = result.model, result._posterior.findings.models[:count]
+    masks = search.findings.models[:count]
     streams = np.random.default_rng(settings.random_seed).spawn(len(masks))
-    problems = [Submodel.of(model, mask)._set_up("search", "audit")[-1] for mask in masks]
+    problems = [OneModel(engine, mask).set_up("search", "audit").problem for mask in masks]
     task = partial(_bridge_or_reason, max_error / 5, settings.cores)
     with Workers(1, settings.progressbar, settings.cluster) as workers:
         jobs = zip(problems, streams, strict=True)
         estimates, reasons = zip(*workers.spread(task, jobs, "Bridge sampling"), strict=True)
     failures = [f"Model {rank}: {reason}" for rank, reason in enumerate(reasons, 1) if reason]
-    table = result.top_models(count).rename(columns={"log_marginal": "search"})
-    table["laplace"] = [model._evidence("laplace").log_marginal(mask) for mask in masks]
+    table = search.top_models(count).rename(columns={"log_marginal": "search"})
+    table["laplace"] = [engine.evidence("laplace").log_marginal(mask) for mask in masks]
     table[["bridge", "bridge_se"]] = [(one.log_marginal, one.se) for one in estimates]
     table["error"] = table["search"] - table["bridge"]
-    return Audit(result, table, max_error, tuple(failures))
+    return Audit(search, table, max_error, tuple(failures))
 
 
 def _bridge_or_reason(
@@ -54,10 +57,10 @@ def _bridge_or_reason(
         return BridgeEstimate(math.nan, math.nan, 0), str(error)
 
 
-def bridge_submodel(
-    submodel: Submodel, target_se: float, cores: int | None, rng: np.random.Generator
+def bridge_one(
+    model: OneModel, target_se: float, cores: int | None, rng: np.random.Generator
 ) -> BridgeEstimate:
-    return _bridge(submodel._set_up("search", "audit")[-1], target_se, cores, rng)
+    return _bridge(model.set_up("search", "audit").problem, target_se, cores, rng)
 
 
 def _bridge(
@@ -65,7 +68,7 @@ def _bridge(
 ) -> BridgeEstimate:
     """Bridge on the sampler's own scale, with longer chains until the error is small enough."""
     options = Options(tune=150, cores=cores)
-    sampler = Sampler(problem, np.ones(problem.prior.term.max() + 1, dtype=bool), options)
+    sampler = Sampler(problem, options)
     length = max(_FIRST_LENGTH, draws_needed(sampler.size, options.chains))
     while True:
         last_try = length >= LONGEST_CHAIN
@@ -99,9 +102,9 @@ class Audit(Summarised):
     """The most probable models' scores beside independent estimates. Each table is a fresh copy."""
 
     def __init__(
-        self, result: SearchResult, table: pd.DataFrame, max_error: float, failures: tuple[str, ...]
+        self, search: Search, table: pd.DataFrame, max_error: float, failures: tuple[str, ...]
     ) -> None:
-        self._result, self._table = result, table
+        self._search, self._table = search, table
         self._max_error, self._failures = max_error, failures
 
     @property
@@ -112,8 +115,8 @@ class Audit(Summarised):
     @property
     def inclusion(self) -> pd.DataFrame:
         """Each term's probability, what it would be with the bridge's values, and the change."""
-        pip, table = self._result.inclusion["pip"], self._table
-        models = self._result._posterior.findings.models[: len(table)]
+        pip, table = self._search.inclusion["pip"], self._table
+        models = self._search.findings.models[: len(table)]
         audited = moved_inclusion(
             pip.to_numpy(), models, table["probability"].to_numpy(), table["error"].to_numpy()
         )
@@ -154,7 +157,7 @@ class Audit(Summarised):
                 f"The largest difference is {worst['error']:+.3f} (standard error "
                 f"{worst['bridge_se']:.3f}). {self._describe_move()}"
             )
-        if self.status == "contradicted" and self._result.marginal == "laplace":
+        if self.status == "contradicted" and self._search.marginal == "laplace":
             sentences.append("Search again with the integrated marginal likelihood.")
         return " ".join(sentences)
 
@@ -172,23 +175,23 @@ class Audit(Summarised):
     @property
     def warnings(self) -> tuple[str, ...]:
         """The search's warnings, and why any bridge failed."""
-        return self._result.warnings + self._failures
+        return self._search.warnings + self._failures
 
     def summary(self) -> Summary:
         """Return the findings as text that also displays as HTML in a notebook."""
-        median = self._result.median_model
+        design, models = self._search.design, self._search.findings.models
         numbers = ("probability", "search", "laplace", "bridge", "bridge_se", "error")
         rows = [
             (
                 str(rank),
                 *("failed" if math.isnan(row[n]) else f"{row[n]:.3f}" for n in numbers),
-                changes(row, median),
+                changes(design, models[rank - 1], self._search.median),
             )
             for rank, row in enumerate(self._table.to_dict("records"), start=1)
         ]
         header = ("model", *numbers, "change from the median model")
         table = Table("Log marginal likelihoods", header, rows, ">>>>>>><")
-        return Summary(self.warnings, facts_of(self._result), [table], [self.verdict])
+        return Summary(self.warnings, facts_of(self._search), [table], [self.verdict])
 
     def plot(self) -> Figure:
         """Show how far the search's and the single-mode values are from the bridge's."""

@@ -9,8 +9,8 @@ from arviz_stats.base import array_stats
 from scipy import linalg
 from scipy.special import expit, logsumexp
 
-from pymc_heckbvs.arrays import Floats
-from pymc_heckbvs.errors import InputError, ScoringError
+from pymc_heckbvs.support.arrays import Floats
+from pymc_heckbvs.support.errors import InputError, ScoringError
 
 _FEWEST_DRAWS = 100
 _PROPOSALS_PER_DRAW = 2  # they cost a fraction of a NUTS draw

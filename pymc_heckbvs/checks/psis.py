@@ -8,7 +8,7 @@ import math
 import numpy as np
 from scipy.special import softmax
 
-from pymc_heckbvs.arrays import Floats
+from pymc_heckbvs.support.arrays import Floats
 
 
 def leave_one_out(log_likelihood: Floats, efficiency: float) -> Floats:

@@ -11,10 +11,10 @@ from pymc.logprob.transforms import CircularTransform
 from pymc.pytensorf import compile as compile_graph
 from pymc.pytensorf import join_nonshared_inputs
 
-from pymc_heckbvs.arrays import Floats, Seed
 from pymc_heckbvs.checks.bridge import BridgeEstimate, bridge
-from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.seeds import generator
+from pymc_heckbvs.support.arrays import Floats, Seed
+from pymc_heckbvs.support.errors import InputError
+from pymc_heckbvs.support.seeds import generator
 
 
 def bridge_sample(

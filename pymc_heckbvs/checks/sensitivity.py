@@ -1,54 +1,50 @@
 """How a search's findings change with the priors."""
 
 import dataclasses
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from operator import methodcaller
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from pymc_heckbvs.display import Summarised, Summary, Table
-from pymc_heckbvs.errors import SearchWarning
+from pymc_heckbvs.checks.presented import Presented
+from pymc_heckbvs.engines.choice import with_priors
+from pymc_heckbvs.engines.engine import Engine
+from pymc_heckbvs.estimates.searched import Search
+from pymc_heckbvs.output.summary import changes, facts_of
 from pymc_heckbvs.priors import MOMPrior, NonLocalPrior, Priors
 from pymc_heckbvs.priors.names import name_of, replace_one
-from pymc_heckbvs.recipes import usual_priors
+from pymc_heckbvs.priors.recipes import usual_priors
 from pymc_heckbvs.search import Settings
-from pymc_heckbvs.submodel import Submodel
-from pymc_heckbvs.summary import changes, facts_of
+from pymc_heckbvs.support.display import Summarised, Summary, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from pymc_heckbvs.base_model import VariableSelection
-    from pymc_heckbvs.result import SearchResult
 
 _MOST_TERMS_SHOWN = 60
 
 
-def vary(result: SearchResult, epsilons: object, others: object, settings: Settings) -> Sensitivity:
-    variants = _variants(result.model, _listed(epsilons), _listed(others))
+def vary(search: Search, epsilons: object, others: object, settings: Settings) -> dict[str, Search]:
+    """Return the searches by label, the original first."""
+    variants = _variants(search.engine, _listed(epsilons), _listed(others))
     first, *rest = variants
-    models = {label: result.model._with_priors(variants[label]) for label in rest}
-    searches = _searches(list(models.values()), result.marginal, settings)
-    results = {first: result} | dict(zip(models, searches, strict=False))
-    sensitivity = Sensitivity(results)
-    for problem in sensitivity.warnings:
-        warnings.warn(problem, SearchWarning, stacklevel=3)
-    return sensitivity
+    engines = [with_priors(search.engine, variants[label]) for label in rest]
+    searches = _searches(engines, search.marginal, settings)
+    return {first: search} | dict(zip(rest, searches, strict=False))
 
 
-def _searches(
-    models: list[VariableSelection], marginal: str, settings: Settings
-) -> Iterator[SearchResult]:
+def _searches(engines: list[Engine], marginal: str, settings: Settings) -> Iterator[Search]:
     if settings.cluster is not None:
         alone = dataclasses.replace(settings, cores=1, cluster=None, progressbar=False)
         with settings.workers() as workers:
-            yield from workers.spread(methodcaller("_search", marginal, alone), models, "Searching")
+            found = workers.spread(methodcaller("search", marginal, alone), engines, "Searching")
+        for engine, posterior in zip(engines, found, strict=True):
+            yield Search(engine, marginal, alone, posterior)
         return
-    for model in models:
-        yield (result := model._search(marginal, settings))
-        if result.diagnostics.status == "interrupted":
+    for engine in engines:
+        yield (search := Search.run(engine, marginal, settings))
+        if search.diagnostics.status == "interrupted":
             return
 
 
@@ -57,11 +53,12 @@ def _listed(values: object) -> list[Any]:
     return list(values) if is_many else [values]  # type: ignore[call-overload]
 
 
-def _variants(
-    model: VariableSelection, epsilons: list[float], others: list[object]
-) -> dict[str, Priors]:
+def _variants(engine: Engine, epsilons: list[float], others: list[object]) -> dict[str, Priors]:
     """Return the distinct priors by label, the search's own first."""
-    base, published = model.priors, usual_priors(not model._design.has_selection, as_published=True)
+    base, published = (
+        engine.priors,
+        usual_priors(not engine.design.has_selection, as_published=True),
+    )
     own = base.coefficients if isinstance(base.coefficients, NonLocalPrior) else MOMPrior()
 
     def label(prior: object) -> str:
@@ -79,14 +76,14 @@ def _variants(
     return variants
 
 
-class Sensitivity(Summarised):
+class Sensitivity[Result: Presented](Summarised):
     """Searches that differ in their priors, by label. The first is the original search."""
 
-    def __init__(self, results: Mapping[str, SearchResult]) -> None:
+    def __init__(self, results: Mapping[str, Result]) -> None:
         self._results = dict(results)
 
     @property
-    def results(self) -> dict[str, SearchResult]:
+    def results(self) -> dict[str, Result]:
         return dict(self._results)
 
     @property
@@ -100,13 +97,15 @@ class Sensitivity(Summarised):
         return self._side_by_side("mcse")
 
     @property
-    def median_models(self) -> dict[str, Submodel]:
+    def median_models(self) -> dict[str, Any]:
         return {label: result.median_model for label, result in self._results.items()}
 
     @property
     def warnings(self) -> tuple[str, ...]:
         results = self._results.items()
-        return tuple(f"Under {label}: {text}" for label, one in results for text in one.warnings)
+        return tuple(
+            f"Under {label}: {text}" for label, one in results for text in one.record.warnings
+        )
 
     def plot(self, max_terms: int = 40) -> Figure:
         """Show the inclusion probabilities of the `max_terms` likeliest terms under each prior."""
@@ -115,16 +114,22 @@ class Sensitivity(Summarised):
         return plot_sensitivity(self.inclusion, max_terms)
 
     def _side_by_side(self, column: str) -> pd.DataFrame:
-        table = pd.DataFrame({label: one.inclusion[column] for label, one in self._results.items()})
+        table = pd.DataFrame(
+            {label: one.record.inclusion[column] for label, one in self._results.items()}
+        )
         return table.rename_axis(columns="prior")
 
     def summary(self) -> Summary:
         """Return the findings as text that also displays as HTML in a notebook."""
-        original, medians = next(iter(self._results.values())), self.median_models
-        rows = [(label, changes(vars(m), original.median_model)) for label, m in medians.items()]
+        original = next(iter(self._results.values()))
+        design, first = original.record.design, original.record.median
+        rows = [
+            (label, changes(design, one.record.median, first))
+            for label, one in self._results.items()
+        ]
         models = Table("Median models", ("prior", "change from the first"), rows, "<<")
         tables = [self._inclusion_table(), models]
-        return Summary(self.warnings, facts_of(original), tables, original.notes)
+        return Summary(self.warnings, facts_of(original.record), tables, original.notes)
 
     def _inclusion_table(self) -> Table:
         pip, medians = self.inclusion, self.median_models

@@ -1,28 +1,32 @@
 """Weigh t errors against normal ones, over all choices of terms."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from scipy import special
 
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.checks.presented import Presented
+from pymc_heckbvs.engines.choice import with_family
+from pymc_heckbvs.engines.selection import with_selection
+from pymc_heckbvs.estimates.searched import Search
 from pymc_heckbvs.families import NORMAL, T
 from pymc_heckbvs.search import Settings
 from pymc_heckbvs.search.space import log_prior
-
-if TYPE_CHECKING:
-    from pymc_heckbvs.model import HeckmanBVS
-    from pymc_heckbvs.result import SearchResult
+from pymc_heckbvs.support.errors import InputError
 
 
 @dataclass(frozen=True, repr=False)
-class HeavyTails:
+class HeavyTails[Result: Presented]:
     """The Bayes factor for t against normal errors, and the search under each."""
 
     log_bayes_factor: float
-    t: SearchResult
-    normal: SearchResult
+    t: Result
+    normal: Result
+
+    @classmethod
+    def of(cls, one: Result, other: Result) -> HeavyTails[Result]:
+        t, normal = (one, other) if one.record.design.family == T else (other, one)
+        return cls(_log_evidence(t.record) - _log_evidence(normal.record), t, normal)
 
     @property
     def probability(self) -> float:
@@ -38,22 +42,21 @@ class HeavyTails:
         return (
             f"From even odds, the probability of t rather than normal errors is {shown} (log Bayes "
             f"factor {self.log_bayes_factor:.1f})."
-        ) + doubt * bool(self.t.warnings or self.normal.warnings)
+        ) + doubt * bool(self.t.record.warnings or self.normal.record.warnings)
 
 
-def weigh_tails(result: SearchResult, settings: Settings) -> HeavyTails:
-    model, family = cast("HeckmanBVS", result.model), result.model._design.family
-    if family not in (NORMAL, T) or model._needs_cells:
+def under_other_tails(search: Search, settings: Settings) -> Search:
+    engine, family = with_selection(search.engine, "heavy_tails"), search.design.family
+    if family not in (NORMAL, T) or engine.INTEGRATES_BLANKS:
         raise InputError("heavy_tails() needs a continuous outcome and complete covariates.")
-    other = model._with_family(T if family == NORMAL else NORMAL)._search(result.marginal, settings)
-    t, normal = (other, result) if family == NORMAL else (result, other)
-    return HeavyTails(_log_evidence(t) - _log_evidence(normal), t, normal)
+    other = with_family(engine, T if family == NORMAL else NORMAL)
+    return Search.run(other, search.marginal, settings)
 
 
-def _log_evidence(result: SearchResult) -> float:
+def _log_evidence(search: Search) -> float:
     """Divide the listed models' mass by their share of the posterior (Chib 1995)."""
-    findings, space = result._posterior.findings, result.model._space
+    findings, space = search.findings, search.engine.space
     log_priors = np.array([log_prior(space, model.copy()) for model in findings.models])
-    listed = np.logaddexp.reduce(log_priors + result._posterior.log_marginals)
+    listed = np.logaddexp.reduce(log_priors + search.posterior.log_marginals)
     with np.errstate(divide="ignore"):
         return float(listed - np.log(findings.probabilities.sum()))

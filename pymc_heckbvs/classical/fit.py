@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.estimability import describe_gaps
-from pymc_heckbvs.display import Summarised, Summary, Table, to_precision
-from pymc_heckbvs.errors import require_between
 from pymc_heckbvs.estimates.coefficients import is_estimable, parameter_index
 from pymc_heckbvs.families import NORMAL
+from pymc_heckbvs.support.arrays import Floats
+from pymc_heckbvs.support.display import Summarised, Summary, Table, to_precision
+from pymc_heckbvs.support.errors import require_between
 
 
 class RhoTest(NamedTuple):

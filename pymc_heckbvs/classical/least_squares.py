@@ -5,15 +5,15 @@ import math
 import numpy as np
 from scipy import linalg
 
-from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.classical.fit import ClassicalFit, RhoTest
 from pymc_heckbvs.classical.likelihood import Likelihood
 from pymc_heckbvs.compiled.special import mills_ratio
 from pymc_heckbvs.design import Design, Equation
-from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.evidence import Problem
-from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR
+from pymc_heckbvs.posterior.column_prior import COLLINEAR
+from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.sampling.units import Basis
+from pymc_heckbvs.support.arrays import Floats, Indices
+from pymc_heckbvs.support.errors import InputError
 
 
 def naive_least_squares(design: Design, robust: bool, groups: Indices | None) -> Floats:

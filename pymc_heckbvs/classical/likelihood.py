@@ -7,16 +7,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, optimize
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.equation import columns_in
-from pymc_heckbvs.errors import InputError, ScoringError
-from pymc_heckbvs.evidence import Problem
-from pymc_heckbvs.evidence.gaussian import symmetric
-from pymc_heckbvs.evidence.pointwise import taylor_expansion
-from pymc_heckbvs.evidence.problem import padded_positions
+from pymc_heckbvs.evidence.importance.pointwise import taylor_expansion
+from pymc_heckbvs.posterior.linear_algebra import symmetric
+from pymc_heckbvs.posterior.problem import Problem, padded_positions
 from pymc_heckbvs.priors.nuisance import HeldScale
 from pymc_heckbvs.sampling.density import Density, row_log_likelihoods
+from pymc_heckbvs.support.arrays import Floats
+from pymc_heckbvs.support.errors import InputError, ScoringError
 
 # Zero is left out: with intercepts alone, the profile is always stationary there.
 _GRID = np.r_[0.05:3:0.15, 3.25:5:0.25, 5:9.1:0.5]

@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.classical.fit import ClassicalFit, RhoTest
 from pymc_heckbvs.classical.least_squares import naive_least_squares, summed_products
 from pymc_heckbvs.classical.likelihood import Likelihood, Peak
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.table import require_complete
-from pymc_heckbvs.errors import InputError, SearchWarning, no_such_column, require_count
-from pymc_heckbvs.evidence import Problem
-from pymc_heckbvs.evidence.problem import padded_positions
+from pymc_heckbvs.posterior.problem import Problem, padded_positions
 from pymc_heckbvs.sampling.density import Density, row_log_likelihoods
 from pymc_heckbvs.sampling.units import Basis, Parameters
+from pymc_heckbvs.support.arrays import Floats, Indices
+from pymc_heckbvs.support.errors import InputError, SearchWarning, no_such_column, require_count
 
 _FAR_SHAPE = 7.0
 _STEP = 1e-5  # of central differences, on the standardised scale

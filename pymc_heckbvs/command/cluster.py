@@ -3,8 +3,8 @@
 import contextlib
 from collections.abc import Iterator
 
-from pymc_heckbvs.arrays import Cluster
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.support.arrays import Cluster
+from pymc_heckbvs.support.errors import InputError
 
 
 @contextlib.contextmanager

@@ -11,12 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from pymc_heckbvs.api.result import Result
+from pymc_heckbvs.api.search_result import SearchResult
 from pymc_heckbvs.command import output
 from pymc_heckbvs.command.cluster import connected
 from pymc_heckbvs.command.models import analysis_of, load_as, model_of, rows_to_add, rows_to_predict
-from pymc_heckbvs.errors import InputError, SearchWarning
-from pymc_heckbvs.result import SearchResult
-from pymc_heckbvs.storage.atomic import require_writable, write_atomically
+from pymc_heckbvs.support.atomic import require_writable, write_atomically
+from pymc_heckbvs.support.errors import InputError, SearchWarning
 
 _SETTINGS = {
     *("method", "tolerance", "max_sweeps", "max_models", "sweeps", "chains"),
@@ -51,7 +52,7 @@ def run(options: Namespace) -> str:
 
 
 def _from_saved(options: Namespace) -> str:
-    result = load_as(options.result, SearchResult)
+    result = load_as(options.result, Result)
     if options.job == "report":
         result.report(options.report)
         _warn(result.warnings)
@@ -63,7 +64,7 @@ def _from_saved(options: Namespace) -> str:
         table = result.predict(
             new, options.kind, natural_scale=options.natural_scale, level=options.level
         )
-        rows = np.flatnonzero(result.model._design.kept) if new is None else new.index
+        rows = np.flatnonzero(result.record.design.kept) if new is None else new.index
         table.insert(0, "row", rows + 1)
         _show(output.of_table(table.reset_index(drop=True), result), options)
     return "converged" if result.converged else "budget spent"
@@ -74,19 +75,17 @@ def _running(options: Namespace) -> dict[str, Any]:
     return given | {"cores": options.cores, "cluster": options.cluster}
 
 
-def _search(options: Namespace) -> SearchResult:
+def _search(options: Namespace) -> Any:
     model: Any = model_of(options)
     if options.save:
         from pymc_heckbvs.storage.results import require_savable
 
-        require_savable(model)
+        require_savable(model.engine.design)
     settings = {name: value for name, value in vars(options).items() if name in _SETTINGS}
     if options.job == "adaptive-lasso":
-        result: SearchResult = model.adaptive_lasso(options.penalties)
-    else:
-        select = model.spike_and_slab if options.job == "spike-and-slab" else model.search
-        result = select(**settings, **_running(options))
-    return result
+        return model.adaptive_lasso(options.penalties)
+    select = model.spike_and_slab if options.job == "spike-and-slab" else model.search
+    return select(**settings, **_running(options))
 
 
 def _study(options: Namespace) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from pymc_heckbvs.command.options import BAD_INPUT, build_parser
-from pymc_heckbvs.errors import CellError, InputError, ScoringError
+from pymc_heckbvs.support.errors import CellError, InputError, ScoringError
 
 NOT_CONVERGED, CONTRADICTED, INTERRUPTED = 3, 4, 130
 

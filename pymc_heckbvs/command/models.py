@@ -8,18 +8,18 @@ from typing import Any
 import pandas as pd
 
 from pymc_heckbvs import datasets
+from pymc_heckbvs.api.result import Result
 from pymc_heckbvs.command.options import build_parser
 from pymc_heckbvs.command.reading.files import read_table
 from pymc_heckbvs.command.reading.needs import needs_of
-from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.linear.model import LinearBVS
-from pymc_heckbvs.model import HeckmanBVS
+from pymc_heckbvs.models.heckman import HeckmanBVS
+from pymc_heckbvs.models.linear import LinearBVS
+from pymc_heckbvs.models.sequential import SequentialBVS
 from pymc_heckbvs.priors import CoefficientPrior, GPrior, NonLocalPrior
 from pymc_heckbvs.priors.names import resolve
-from pymc_heckbvs.recipes import usual_priors
-from pymc_heckbvs.result import SearchResult
-from pymc_heckbvs.sequential.model import SequentialBVS
+from pymc_heckbvs.priors.recipes import usual_priors
 from pymc_heckbvs.simulation import simulate
+from pymc_heckbvs.support.errors import InputError
 
 
 def model_of(options: Namespace) -> HeckmanBVS | LinearBVS:
@@ -57,13 +57,13 @@ def analysis_of(options: Namespace) -> SequentialBVS:
 
 
 def rows_to_add(analysis: SequentialBVS, options: Namespace) -> pd.DataFrame:
-    plan = analysis._plan
+    plan = analysis.record.plan
     needs = needs_of(plan.outcome, plan.selection, plan.auxiliary)
-    return read_table(options, needs.like(analysis._table) if analysis.n_rows else needs)
+    return read_table(options, needs.like(analysis.record.table) if analysis.n_rows else needs)
 
 
-def rows_to_predict(result: SearchResult, options: Namespace) -> pd.DataFrame:
-    design = result.model._design
+def rows_to_predict(result: Result, options: Namespace) -> pd.DataFrame:
+    design = result.record.design
     needs = needs_of(design.outcome.formula, design.selection.formula, design.auxiliary)
     saved = design.source[[name for name in design.variables if name not in needs.responses]]
     return read_table(options, needs.like(saved))
@@ -83,10 +83,10 @@ def _require_no_new_plan(options: Namespace) -> None:
 
 
 def load_as[Saved](path: str, kind: type[Saved]) -> Saved:
-    from pymc_heckbvs.storage.results import load
+    from pymc_heckbvs.models.loading import load
 
     loaded = load(path)
-    if kind is SearchResult and isinstance(loaded, SequentialBVS):
+    if kind is Result and isinstance(loaded, SequentialBVS):
         loaded = loaded.result
     if not isinstance(loaded, kind):
         raise InputError(f"{path} holds a single search, not a sequential analysis.")

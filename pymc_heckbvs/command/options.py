@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Callable
 from typing import NoReturn
 
-from pymc_heckbvs import __version__
 from pymc_heckbvs.command.file_options import add_file_options
+from pymc_heckbvs.support.version import __version__
 
 BAD_INPUT = 2
 _FORMATS = ["table", "csv", "json", "markdown", "latex"]

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from pymc_heckbvs.display import Summary, text_table
+from pymc_heckbvs.api.result import Result
+from pymc_heckbvs.api.search_result import SearchResult
 from pymc_heckbvs.output.tables import as_text, to_latex, to_markdown
-from pymc_heckbvs.result import SearchResult
-from pymc_heckbvs.summary import remarks_on_tails
+from pymc_heckbvs.support.display import Summary, text_table
 
 if TYPE_CHECKING:
     from pymc_heckbvs.checks.audit import Audit
     from pymc_heckbvs.checks.sensitivity import Sensitivity
-    from pymc_heckbvs.sequential.model import SequentialBVS
+    from pymc_heckbvs.models.sequential import SequentialBVS
     from pymc_heckbvs.studies.findings import Study
 
 _MODELS_IN_JSON = 20
@@ -45,7 +45,7 @@ class Output(NamedTuple):
         return to_latex(self.table) if style == "latex" else to_markdown(self.table)
 
 
-def of_search(result: SearchResult) -> Output:
+def of_search(result: Result) -> Output:
     return _summarised(result.summary(), result.inclusion.reset_index(), _search_content(result))
 
 
@@ -60,7 +60,7 @@ def of_audit(audit: Audit) -> Output:
     return _summarised(audit.summary(), audit.table, content)
 
 
-def of_sensitivity(sensitivity: Sensitivity) -> Output:
+def of_sensitivity(sensitivity: Sensitivity[SearchResult]) -> Output:
     content = {label: _search_content(result) for label, result in sensitivity.results.items()}
     return _summarised(sensitivity.summary(), sensitivity.inclusion.reset_index(), content)
 
@@ -89,7 +89,7 @@ def of_study(study: Study) -> Output:
     )
 
 
-def of_table(table: pd.DataFrame, result: SearchResult) -> Output:
+def of_table(table: pd.DataFrame, result: Result) -> Output:
     return Output(table, table, result.warnings)
 
 
@@ -97,14 +97,14 @@ def _summarised(summary: Summary, table: pd.DataFrame, content: dict[str, Any]) 
     return Output(table, content, summary.warnings, summary.notes, summary)
 
 
-def _search_content(result: SearchResult) -> dict[str, Any]:
-    median, preparation = result.median_model, result.preparation
-    tails = {"probability_of_t": result._tails.probability} if remarks_on_tails(result) else {}
-    return tails | {
-        "model": result._description(),
+def _search_content(result: Result) -> dict[str, Any]:
+    preparation = result.preparation
+    tails = result.reported_tails if isinstance(result, SearchResult) else None
+    return ({"probability_of_t": tails.probability} if tails else {}) | {
+        "model": result.describe(),
         "marginal": result.marginal,
         "inclusion": result.inclusion.reset_index(),
-        "median_model": {name: getattr(median, name) for name in result.model._design.equations},
+        "median_model": result.record.design.names_in(result.record.median),
         "models": result.top_models(_MODELS_IN_JSON),
         "diagnostics": dataclasses.asdict(result.diagnostics),
         "warnings": result.warnings,

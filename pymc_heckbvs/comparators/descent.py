@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Indices
 from pymc_heckbvs.compiled.jit import entry_point, kernel
+from pymc_heckbvs.support.arrays import Floats, Indices
 
 _TOLERANCE = 1e-18  # squared change in a pass, in standard errors
 _MOST_PASSES = 1_000_000

@@ -5,22 +5,22 @@ k columns has the group penalty k‖b‖/‖b̂‖, so its coding does not matte
 """
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.classical.least_squares import two_step
 from pymc_heckbvs.classical.likelihood import Likelihood, Peak
 from pymc_heckbvs.comparators.descent import Objective, descend
-from pymc_heckbvs.comparators.results import LassoPath, LassoResult
-from pymc_heckbvs.errors import InputError, ScoringError, require_count
+from pymc_heckbvs.comparators.results import LassoPath
+from pymc_heckbvs.engines.engine import Engine
+from pymc_heckbvs.estimates.one_model import OneModel
+from pymc_heckbvs.estimates.searched import Search
 from pymc_heckbvs.search import Diagnostics, ModelPosterior, ModelSpace, Settings
 from pymc_heckbvs.search.posterior import Findings
 from pymc_heckbvs.search.space import with_margins
-
-if TYPE_CHECKING:
-    from pymc_heckbvs.model import HeckmanBVS
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
+from pymc_heckbvs.support.errors import InputError, ScoringError, require_count
 
 _LEAST_PENALTY = 0.01  # a term leaves near λ = t², so this drops only those with |t| < 0.1
 _RIGID = 1e18
@@ -101,18 +101,18 @@ def approximate(likelihood: Likelihood, space: ModelSpace) -> tuple[Approximatio
     return Approximation.at(peak, free, likelihood.problem.outcome_start), origin
 
 
-def adaptive_lasso(model: HeckmanBVS, count: int) -> LassoResult:
+def adaptive_lasso(engine: Engine, count: int) -> Search:
     require_count("penalties", count, least=2)
     if count > _MOST_PENALTIES:
         raise InputError(f"penalties can be at most {_MOST_PENALTIES:,}.")
-    model._design.family.require_normal("adaptive_lasso()")
-    design, _, problem = model.full_model._set_up("paper", "adaptive_lasso")
-    likelihood, space = Likelihood(design, problem), model._space
+    engine.design.family.require_normal("adaptive_lasso()")
+    alone = OneModel.full(engine).set_up("paper", "adaptive_lasso")
+    likelihood, space = Likelihood(alone.design, alone.problem), engine.space
     approximation, origin = approximate(likelihood, space)
     penalties, solutions = approximation.path(count)
     points = approximation.as_points(solutions)
     log_likelihoods = likelihood.at(points)
-    bic = (solutions != 0).sum(axis=1) * math.log(design.n_rows) - 2 * log_likelihoods
+    bic = (solutions != 0).sum(axis=1) * math.log(alone.design.n_rows) - 2 * log_likelihoods
 
     is_in = (solutions != 0) @ (approximation.term[:, None] == np.arange(len(space.forced)))
     # An interaction's columns are made from its margins', so it brings them in.
@@ -121,7 +121,8 @@ def adaptive_lasso(model: HeckmanBVS, count: int) -> LassoResult:
     chosen = int(np.nanargmin(np.where(is_allowed, bic, np.inf)))
     path = LassoPath(penalties, points, models, log_likelihoods, bic)
     posterior = _as_posterior(models[chosen], space, count)
-    return LassoResult(model, Settings(), posterior, path=path, chosen=chosen, origin=origin)
+    own = {"path": path._asdict(), "chosen": chosen, "origin": origin}
+    return Search(engine, "", Settings(), posterior, own=own)
 
 
 def _as_posterior(model: Mask, space: ModelSpace, count: int) -> ModelPosterior:

@@ -1,70 +1,35 @@
 """The comparators' results: a search's tables, plots and estimates, and what each adds."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from pymc_heckbvs import __version__
-from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.api.result import Result
 from pymc_heckbvs.estimates.coefficients import parameter_index
-from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.sampling.units import Parameters
-from pymc_heckbvs.search import ModelPosterior, Settings
-
-if TYPE_CHECKING:
-    from pymc_heckbvs.base_model import VariableSelection
+from pymc_heckbvs.support.arrays import Floats, Mask
 
 _SEARCH_ONLY = ("Coefficient prior", "Model prior", "Other priors")
 
 
-class ComparatorResult(SearchResult):
-    """`own` is what one kind of result has beyond a search's. It is saved with the rest."""
+class ComparatorResult(Result):
+    @property
+    def _own(self) -> dict[str, Any]:
+        return self.record.own or {}
 
-    def __init__(
-        self,
-        model: VariableSelection,
-        settings: Settings,
-        posterior: ModelPosterior,
-        version: str = __version__,
-        **own: Any,
-    ) -> None:
-        super().__init__(model, "", settings, posterior, version)
-        self._own = own
-
-    def audit(self, *arguments: Any, **options: Any) -> NoReturn:
-        """Refuse: there are no marginal likelihoods to check."""
-        self._refuse("audit()")
-
-    def sensitivity(self, *arguments: Any, **options: Any) -> NoReturn:
-        """Refuse: the search's priors play no part."""
-        self._refuse("sensitivity()")
-
-    def heavy_tails(self, *arguments: Any, **options: Any) -> NoReturn:
-        """Refuse: there are no marginal likelihoods to compare."""
-        self._refuse("heavy_tails()")
-
-    def _under(self, prior: str) -> VariableSelection:
-        if prior == "search":
-            self._refuse("prior='search'")
-        return super()._under(prior)
-
-    def _refuse(self, what: str) -> NoReturn:
-        raise InputError(f"{what} is for results of search(), not of {self.diagnostics.method}.")
-
-    def _description(self) -> dict[str, str]:
-        return {name: x for name, x in self.model.describe().items() if name not in _SEARCH_ONLY}
+    def describe(self) -> dict[str, str]:
+        return {name: x for name, x in super().describe().items() if name not in _SEARCH_ONLY}
 
 
 class SpikeAndSlabResult(ComparatorResult):
     """Probabilities that each term is in the slab. Estimates average over the models drawn."""
 
-    def _description(self) -> dict[str, str]:
+    def describe(self) -> dict[str, str]:
         priors = (
             "spike and slab (Iqbal, Ogundimu and Rubio 2023), for the outcome in units of "
             f"{self._own['outcome_unit']:g}"
         )
-        return super()._description() | {"Priors": priors}
+        return super().describe() | {"Priors": priors}
 
 
 class LassoPath(NamedTuple):
@@ -81,8 +46,6 @@ class LassoResult(ComparatorResult):
     `coefficients` and the other estimates refit that model without the penalty.
     """
 
-    _HAS_PROBABILITIES = False
-
     @property
     def penalty(self) -> float:
         """The chosen λ."""
@@ -92,13 +55,15 @@ class LassoResult(ComparatorResult):
     def path(self) -> pd.DataFrame:
         """For each penalty, largest first: the terms, the true log-likelihood and the BIC."""
         path = self._path
-        table = self._list(path.models).assign(log_likelihood=path.log_likelihoods, bic=path.bic)
+        table = self.record.listed(path.models).assign(
+            log_likelihood=path.log_likelihoods, bic=path.bic
+        )
         return table.set_axis(pd.Index(path.penalties, name="penalty"))
 
     @property
     def path_estimates(self) -> pd.DataFrame:
         """The penalised estimates in the user's units, in one row for each penalty."""
-        design, index = self.model._design, pd.Index(self._path.penalties, name="penalty")
+        design, index = self.record.design, pd.Index(self._path.penalties, name="penalty")
         return pd.DataFrame(
             Parameters.of(design, self._path.points).flat(design), index, parameter_index(design)
         )
@@ -110,7 +75,7 @@ class LassoResult(ComparatorResult):
 
     @property
     def _path(self) -> LassoPath:
-        return LassoPath(*self._own["path"])
+        return LassoPath(**self._own["path"])
 
     def _facts(self) -> dict[str, str]:
         search = (

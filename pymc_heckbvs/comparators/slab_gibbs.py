@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.comparators.slab_jump import Ridge, jump
 from pymc_heckbvs.comparators.slab_state import (
     SLOPE_SPREAD,
@@ -24,10 +23,17 @@ from pymc_heckbvs.comparators.slab_state import (
 from pymc_heckbvs.compiled.jit import entry_point, kernel
 from pymc_heckbvs.compiled.lanes import WIDTH, as_lanes
 from pymc_heckbvs.compiled.variates import positive_normal
-from pymc_heckbvs.evidence.gaussian import add_outer, entry, invert, log_determinant, multiply
-from pymc_heckbvs.evidence.products import add_products
+from pymc_heckbvs.posterior.linear_algebra import (
+    add_outer,
+    entry,
+    invert,
+    log_determinant,
+    multiply,
+)
+from pymc_heckbvs.posterior.products import add_products
 from pymc_heckbvs.search.gibbs import Draws
 from pymc_heckbvs.search.space import ModelSpace, log_prior
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 _JUMP_CHANCE = 0.05  # a jump costs about as much as an iteration
 

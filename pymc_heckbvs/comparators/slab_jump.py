@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.comparators.slab_state import (
     SLOPE_SPREAD,
     VARIANCE_SCALE,
@@ -22,6 +21,7 @@ from pymc_heckbvs.comparators.slab_state import (
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import allocating
 from pymc_heckbvs.compiled.lanes import WIDTH, as_lanes
+from pymc_heckbvs.support.arrays import Floats, Mask
 
 _selected = with_derivatives("families.normal.selected", variables=1)
 _unselected = with_derivatives("families.normal.unselected", variables=1)

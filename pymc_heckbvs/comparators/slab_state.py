@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import inlined, kernel
 from pymc_heckbvs.compiled.lanes import aligned_zeros, as_lanes
-from pymc_heckbvs.evidence.problem import lanes_for
-from pymc_heckbvs.evidence.products import combine
+from pymc_heckbvs.posterior.problem import lanes_for
+from pymc_heckbvs.posterior.products import combine
 from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
 from pymc_heckbvs.search.space import ModelSpace
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 VARIANCE_SHAPE, VARIANCE_SCALE = 1.0, 1.0  # σ̃² is inverse gamma
 SLOPE_SPREAD = 5.0  # ρ̃ ~ N(0, 5σ̃²)

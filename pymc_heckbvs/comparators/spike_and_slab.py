@@ -2,39 +2,39 @@
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
 
-from pymc_heckbvs.arrays import Indices, Mask
-from pymc_heckbvs.comparators.results import SpikeAndSlabResult
 from pymc_heckbvs.comparators.slab_gibbs import iterate
 from pymc_heckbvs.comparators.slab_jump import Ridge
 from pymc_heckbvs.comparators.slab_state import Data, Regressors, State
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.equation import Equation, term_of_column
-from pymc_heckbvs.errors import InputError, require_between
-from pymc_heckbvs.evidence import Problem
+from pymc_heckbvs.engines.engine import Engine
+from pymc_heckbvs.estimates.one_model import OneModel
+from pymc_heckbvs.estimates.searched import Search
+from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.priors import BetaBinomial
 from pymc_heckbvs.sampling.density import Density
 from pymc_heckbvs.sampling.guide import guide
 from pymc_heckbvs.search import ModelSpace, Settings
 from pymc_heckbvs.search.gibbs import Draws
 from pymc_heckbvs.search.joint import Start, explore_jointly
-from pymc_heckbvs.search.workers import Workers
-
-if TYPE_CHECKING:
-    from pymc_heckbvs.model import HeckmanBVS
+from pymc_heckbvs.support.arrays import Indices, Mask
+from pymc_heckbvs.support.errors import InputError, require_between
+from pymc_heckbvs.support.workers import Workers
 
 _WIDEST_SCALE = 20.0  # of the outcome's standard deviation, and of its reciprocal
 _PILOT, _LEAST_SWEEPS = 200, 2000
 _RIDGE = np.linspace(-5, 5, 401)
 
 
-def spike_and_slab(model: HeckmanBVS, unit: float, settings: Settings) -> SpikeAndSlabResult:
-    model._design.family.require_normal("spike_and_slab()")
-    design, _, problem = model.full_model._set_up("paper", "spike_and_slab")
+def spike_and_slab(engine: Engine, unit: float, settings: Settings) -> Search:
+    engine.design.family.require_normal("spike_and_slab()")
+    alone = OneModel.full(engine).set_up("paper", "spike_and_slab")
+    design, problem = alone.design, alone.problem
     require_between("outcome_unit", unit)
     if not 1 / _WIDEST_SCALE <= design.y_scale / unit <= _WIDEST_SCALE:
         raise InputError(
@@ -42,7 +42,7 @@ def spike_and_slab(model: HeckmanBVS, unit: float, settings: Settings) -> SpikeA
             f"{design.response} has {design.y_scale / unit:.3g}. Give "
             f"outcome_unit={design.y_scale:.3g}, or take its logarithm."
         )
-    own = model._space
+    own = engine.space
     if own.max_size < len(own.free):
         raise InputError(
             "The spike-and-slab sampler moves one term at a time, so it would stick at max_terms. "
@@ -60,7 +60,7 @@ def spike_and_slab(model: HeckmanBVS, unit: float, settings: Settings) -> SpikeA
 
     open_ended = dataclasses.replace(settings, sweeps=None)
     posterior = explore_jointly(space, start, open_ended, "spike-and-slab")
-    return SpikeAndSlabResult(model, settings, posterior, outcome_unit=float(unit))
+    return Search(engine, "", settings, posterior, own={"outcome_unit": float(unit)})
 
 
 def _data(design: Design, space: ModelSpace, unit: float) -> Data:

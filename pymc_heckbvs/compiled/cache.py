@@ -17,7 +17,7 @@ from numba.core.caching import (
     UserWideCacheLocator,
 )
 
-from pymc_heckbvs.host import spare_folder
+from pymc_heckbvs.support.host import spare_folder
 
 
 @functools.cache

@@ -16,8 +16,8 @@ from numba.core.typeconv import Conversion
 from numba.extending import intrinsic, lower_cast, models, register_model
 from numba.np.arrayobj import populate_array
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.compiled.jit import allocating, implements, inlined
+from pymc_heckbvs.support.arrays import Floats
 
 WIDTH = 8
 

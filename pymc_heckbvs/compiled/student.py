@@ -11,10 +11,10 @@ import numpy as np
 from numpy.polynomial import chebyshev, legendre
 from scipy import special
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.compiled.jit import inlined
 from pymc_heckbvs.compiled.lanes import Lanes, if_negative
 from pymc_heckbvs.compiled.special import polynomial
+from pymc_heckbvs.support.arrays import Floats
 
 _CENTRE, _BEND = 2.5, 3.0
 _STEP = 5e-4  # of the central differences in log ν

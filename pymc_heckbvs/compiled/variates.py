@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.compiled.jit import kernel
+from pymc_heckbvs.support.arrays import Floats
 
 _OVERSHOOT = 0.7
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.arrays import Mask
 from pymc_heckbvs.design.table import describe_rows
-from pymc_heckbvs.errors import InputError, listed
+from pymc_heckbvs.support.arrays import Mask
+from pymc_heckbvs.support.errors import InputError, listed
 
 CHOICES = ("integrate", "drop", "raise")
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.arrays import Mask
 from pymc_heckbvs.design import blanks, limits, screening, sentinels
 from pymc_heckbvs.design.blanks import Blanks, complete_rows, find_blanks
 from pymc_heckbvs.design.cells import lay_out_cells, require_simple_terms
@@ -25,8 +24,9 @@ from pymc_heckbvs.design.sides import Sides, read_sides
 from pymc_heckbvs.design.sizes import require_within_limits
 from pymc_heckbvs.design.table import Data, as_table, as_written, tidied
 from pymc_heckbvs.design.text import as_numbers
-from pymc_heckbvs.errors import InputError, listed, require_choice
 from pymc_heckbvs.families import NORMAL, Family
+from pymc_heckbvs.support.arrays import Mask
+from pymc_heckbvs.support.errors import InputError, listed, require_choice
 
 _FEWEST_OUTCOMES = 4
 

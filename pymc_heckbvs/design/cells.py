@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.design.equation import Equation, Term
-from pymc_heckbvs.errors import InputError, listed
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
+from pymc_heckbvs.support.errors import InputError, listed
 
 MAX_INCOMPLETE_LEVELS = 50
 

@@ -11,7 +11,6 @@ import pandas as pd
 from formulaic import ModelSpec, SimpleFormula
 from formulaic.errors import FormulaicError
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design.formulas import Calculator, Expression, Formula, Product
 from pymc_heckbvs.design.formulas.beforehand import Made
 from pymc_heckbvs.design.table import (
@@ -21,7 +20,8 @@ from pymc_heckbvs.design.table import (
     plain_columns,
     require_complete,
 )
-from pymc_heckbvs.errors import InputError, first_line, no_such_column
+from pymc_heckbvs.support.arrays import Floats, Mask
+from pymc_heckbvs.support.errors import InputError, first_line, no_such_column
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,21 @@
 
 import dataclasses
 import functools
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design.blanks import Blanks
 from pymc_heckbvs.design.cells import Cells
 from pymc_heckbvs.design.equation import Equation, Term
 from pymc_heckbvs.design.formulas import Reading
 from pymc_heckbvs.design.information import Information
+from pymc_heckbvs.design.names import TermKey
 from pymc_heckbvs.design.table import Data, as_table, as_written, tidied
 from pymc_heckbvs.families import Family
+from pymc_heckbvs.support.arrays import Floats, Mask
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,15 @@ class Design:
     @property
     def terms(self) -> tuple[Term, ...]:
         return self.outcome.terms + self.selection.terms
+
+    @functools.cached_property
+    def keys(self) -> tuple[TermKey, ...]:
+        return tuple(term.key for term in self.terms)
+
+    def names_in(self, model: Mask) -> dict[str, tuple[str, ...]]:
+        """Return the model's terms, by equation."""
+        keys = list(itertools.compress(self.keys, model))
+        return {e: tuple(name for own, name in keys if own == e) for e in self.equations}
 
     @property
     def n_rows(self) -> int:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from formulaic import SimpleFormula
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.design.blanks import with_stand_ins
 from pymc_heckbvs.design.coding import Coding, model_matrix
 from pymc_heckbvs.design.formulas import Calculator, Expression, Formula, Reading
@@ -17,7 +16,8 @@ from pymc_heckbvs.design.formulas.beforehand import Made
 from pymc_heckbvs.design.formulas.margins import margins_of
 from pymc_heckbvs.design.orthonormal import Columns, orthonormal, relations
 from pymc_heckbvs.design.table import describe_cells, describe_rows, level_text, plain_columns
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
+from pymc_heckbvs.support.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design.coding import Coding
 from pymc_heckbvs.design.equation import Equation, Term
 from pymc_heckbvs.design.table import describe_cells, describe_rows, level_text
-from pymc_heckbvs.errors import InputError, listed
+from pymc_heckbvs.support.arrays import Floats, Mask
+from pymc_heckbvs.support.errors import InputError, listed
 
 _BROKEN = 1e-6  # a relation's sum, beside the sizes of its summands
 _MOST_NAMED = 4

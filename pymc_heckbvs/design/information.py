@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from scipy import special
 
-from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.support.arrays import Floats, Mask
 
 
 class Information(NamedTuple):

@@ -8,10 +8,10 @@ import dataclasses
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design.cells import Cells
 from pymc_heckbvs.design.design import Design
 from pymc_heckbvs.design.equation import Equation, Term
+from pymc_heckbvs.support.arrays import Floats
 
 
 def with_exchangeable_levels(design: Design, least_width: int) -> Design:

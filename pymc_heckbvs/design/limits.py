@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.support.errors import InputError
 
 MAX_ROWS = 10_000_000
 MAX_TABLE_COLUMNS = 50_000

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Mask
-from pymc_heckbvs.errors import InputError, nearest, require_choice
+from pymc_heckbvs.support.arrays import Mask
+from pymc_heckbvs.support.errors import InputError, nearest, require_choice
 
 type TermKey = tuple[str, str]
 type TermName = str | TermKey

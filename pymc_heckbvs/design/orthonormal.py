@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats
+from pymc_heckbvs.support.arrays import Floats
 
 _ROUNDING = 1e-13  # a column's spread, relative to its size, below which it is constant
 _SPANNED = 1e-7  # a direction's length beside the longest, below which it adds nothing

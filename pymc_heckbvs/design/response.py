@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design.blanks import Blanks, find_blanks
 from pymc_heckbvs.design.formulas import Calculator, Formula, Reading, quoted
 from pymc_heckbvs.design.table import (
@@ -15,7 +14,8 @@ from pymc_heckbvs.design.table import (
     plain_columns,
 )
 from pymc_heckbvs.design.text import as_numbers, looks_numeric, not_numbers
-from pymc_heckbvs.errors import InputError, listed
+from pymc_heckbvs.support.arrays import Floats, Mask
+from pymc_heckbvs.support.errors import InputError, listed
 
 _MEANS_YES = dict.fromkeys(["1", "1.0", "true", "t", "yes", "y"], True) | dict.fromkeys(
     ["0", "0.0", "false", "f", "no", "n"], False

@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design.equation import Equation, columns_in, term_of_column
 from pymc_heckbvs.design.formulas import Formula, quoted, vocabulary
 from pymc_heckbvs.design.formulas.expression import name_at, operands
 from pymc_heckbvs.design.table import Column
 from pymc_heckbvs.design.text import looks_numeric, not_numbers
-from pymc_heckbvs.errors import InputError, listed
+from pymc_heckbvs.support.arrays import Floats, Mask
+from pymc_heckbvs.support.errors import InputError, listed
 
 MAX_LEVELS = 1000
 _IDENTIFIER = re.compile(r"(?i:(?:^|[\W_])id$|^rownames$|^seqn$|^unnamed: \d+$)|[a-z]I[dD]$")

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design.formulas import Expression, quoted, vocabulary
 from pymc_heckbvs.design.table import describe_rows
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.support.arrays import Floats, Mask
+from pymc_heckbvs.support.errors import InputError
 
 # As surveys write them: -1 to -9, 99, 998, 99.9, 777, -88, -9999 and the like.
 _CODE = re.compile(r"-[1-9]|-?(9+[6-9]|77+|88+)|-?9+\.9+")

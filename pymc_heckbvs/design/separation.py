@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design.coding import Coding
 from pymc_heckbvs.design.design import Design
 from pymc_heckbvs.design.equation import Equation, Term, columns_in
 from pymc_heckbvs.design.formulas import Expression
 from pymc_heckbvs.design.table import level_text
-from pymc_heckbvs.errors import listed
+from pymc_heckbvs.support.arrays import Floats, Mask
+from pymc_heckbvs.support.errors import listed
 
 _FIRST_ROWS = 2000
 _NEWTON_STEPS = 40

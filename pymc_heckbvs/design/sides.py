@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pymc_heckbvs.design import formulas
 from pymc_heckbvs.design.formulas import Expression, Formula, Reading
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.support.errors import InputError
 
 
 class Sides(NamedTuple):

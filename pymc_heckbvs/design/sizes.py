@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.arrays import Mask
 from pymc_heckbvs.design import limits
 from pymc_heckbvs.design.blanks import with_stand_ins
 from pymc_heckbvs.design.equation import Covariates, is_factor
 from pymc_heckbvs.design.formulas import Calculator, Expression
 from pymc_heckbvs.design.table import plain_columns
+from pymc_heckbvs.support.arrays import Mask
 
 
 def require_within_limits(table: pd.DataFrame, sides: Sequence[tuple[Covariates, Mask]]) -> None:

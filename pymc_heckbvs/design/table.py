@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from pymc_heckbvs.arrays import Mask
-from pymc_heckbvs.errors import InputError, nearest
+from pymc_heckbvs.support.arrays import Mask
+from pymc_heckbvs.support.errors import InputError, nearest
 
 
 class ArrowStream(Protocol):

@@ -6,7 +6,7 @@ import pandas as pd
 from pandas.api import types
 
 from pymc_heckbvs.design.table import Column, describe_rows
-from pymc_heckbvs.errors import CellError
+from pymc_heckbvs.support.errors import CellError
 
 # Also with a currency, a decimal comma, thousands marks, a percent sign or accountants' brackets.
 _SPACE = " \u00a0\u202f"

@@ -15,10 +15,10 @@ from pytensor.tensor.random.basic import gamma
 from pytensor.tensor.random.basic import normal as standard_normal
 from pytensor.tensor.random.utils import normalize_size_param
 
-from pymc_heckbvs.arrays import Graph
-from pymc_heckbvs.errors import InputError
 from pymc_heckbvs.families import normal, probit, t
 from pymc_heckbvs.families.normal_cdf import inverse_mills
+from pymc_heckbvs.support.arrays import Graph
+from pymc_heckbvs.support.errors import InputError
 
 _NO_SPREAD = (np.float64(0.0),) * 3
 _require_known_means = CheckAndRaise(

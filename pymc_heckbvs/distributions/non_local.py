@@ -10,9 +10,9 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import rv_size_is_none
 
-from pymc_heckbvs.arrays import Floats, Graph
 from pymc_heckbvs.design.information import BOUNDLESS, Information
 from pymc_heckbvs.priors import NonLocalPrior
+from pymc_heckbvs.support.arrays import Floats, Graph
 
 _STEP = 0.01
 

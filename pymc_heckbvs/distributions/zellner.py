@@ -7,9 +7,9 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.typing import ArrayLike
 
-from pymc_heckbvs.arrays import Graph
-from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.evidence.coefficient_prior import is_collinear
+from pymc_heckbvs.posterior.column_prior import is_collinear
+from pymc_heckbvs.support.arrays import Graph
+from pymc_heckbvs.support.errors import InputError
 
 
 def g_prior(name: str, covariates: ArrayLike, g: Graph = 1.0, **kwargs: Any) -> Graph:

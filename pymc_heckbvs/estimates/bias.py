@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design import Design
-from pymc_heckbvs.errors import InputError, ScoringError
 from pymc_heckbvs.estimates.coefficients import parameter_table
 from pymc_heckbvs.estimates.predictions import corrected_means
+from pymc_heckbvs.estimates.request import Request
 from pymc_heckbvs.estimates.rho_shape import NEAR_ONE, describe_rho
-from pymc_heckbvs.estimates.sample import Request, Sample, summarise
-from pymc_heckbvs.evidence import Problem
-from pymc_heckbvs.output.tables import in_order
+from pymc_heckbvs.estimates.summaries import in_order, summarise
+from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.sampling.density import Density
 from pymc_heckbvs.sampling.guide import guide
+from pymc_heckbvs.sampling.sample import Sample
 from pymc_heckbvs.sampling.units import Parameters
+from pymc_heckbvs.support.arrays import Floats
+from pymc_heckbvs.support.errors import InputError, ScoringError
 
 FIXED_RHOS = tuple(k / 10 for k in range(-9, 10))
 # Kass and Raftery (1995), by the Bayes factor at which each begins.

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.estimability import inestimable_coefficients
-from pymc_heckbvs.estimates.sample import SUMMARIES, Sample, summarise, summary_table
+from pymc_heckbvs.estimates.summaries import SUMMARIES, summarise, summary_table
+from pymc_heckbvs.sampling.sample import Sample
 from pymc_heckbvs.sampling.units import Basis
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 _FEWEST_SHARE = 0.1  # of the draws that must have a term, or it gets draws of its own
 

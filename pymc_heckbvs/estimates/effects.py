@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import Equation
 from pymc_heckbvs.design.estimability import describe_gap, require_estimable
 from pymc_heckbvs.design.formulas import Expression
 from pymc_heckbvs.design.table import level_text
-from pymc_heckbvs.errors import EstimateWarning
 from pymc_heckbvs.estimates.expectations import Expectations, Kind
-from pymc_heckbvs.estimates.sample import Sample, summary_table
+from pymc_heckbvs.estimates.summaries import summary_table
+from pymc_heckbvs.sampling.sample import Sample
 from pymc_heckbvs.sampling.units import Basis
+from pymc_heckbvs.support.arrays import Floats, Mask
+from pymc_heckbvs.support.errors import EstimateWarning
 
 _STEP = 1e-5  # of a central difference, in standard deviations of the variable
 _FEW = 12  # values of a function of a variable, up to which it is taken for steps

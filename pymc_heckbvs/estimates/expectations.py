@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.compiled.derivatives import one_of, with_derivatives
 from pymc_heckbvs.compiled.jit import entry_point, inlined, kernel
 from pymc_heckbvs.compiled.lanes import (
@@ -19,10 +18,11 @@ from pymc_heckbvs.compiled.lanes import (
     zero_lanes,
 )
 from pymc_heckbvs.design import Design
-from pymc_heckbvs.errors import InputError, require_choice
 from pymc_heckbvs.families import NORMAL, Family, Tag, by_family
 from pymc_heckbvs.sampling.units import Parameters
-from pymc_heckbvs.search.workers import Workers
+from pymc_heckbvs.support.arrays import Floats
+from pymc_heckbvs.support.errors import InputError, require_choice
+from pymc_heckbvs.support.workers import Workers
 
 KINDS = ("unconditional", "selected", "unselected", "observed", "probability", "mills")
 _GRAPHS = (*KINDS, *(f"exp_{kind}" for kind in KINDS[:4]))

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.estimability import estimable_columns
 from pymc_heckbvs.estimates.expectations import Expectations, Kind
-from pymc_heckbvs.estimates.sample import SUMMARIES, Sample, summarise, summary_table
+from pymc_heckbvs.estimates.summaries import SUMMARIES, summarise, summary_table
 from pymc_heckbvs.families import NORMAL
+from pymc_heckbvs.sampling.sample import Sample
 from pymc_heckbvs.sampling.units import Basis, Parameters
+from pymc_heckbvs.support.arrays import Floats, Mask
 
 _CELLS = 8_000_000  # of the design matrices at a time
 

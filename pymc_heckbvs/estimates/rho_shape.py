@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats
+from pymc_heckbvs.support.arrays import Floats
 
 NEAR_ONE = 0.95
 _GRID = np.linspace(-3.2, 3.2, 129)  # of asinh z, in which the posterior's features are even

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import Design, Equation
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.support.arrays import Floats, Mask
+from pymc_heckbvs.support.errors import InputError
 
 _UNCERTAIN = 0.02  # a term nearer than this to certainty cannot substitute for much
 _FEW_MODELS = 50

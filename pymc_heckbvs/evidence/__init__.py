@@ -5,6 +5,5 @@ which models were scored before it, nor on the thread that scores it.
 """
 
 from pymc_heckbvs.evidence.heckman import IntegratedEvidence, SingleModeEvidence
-from pymc_heckbvs.evidence.problem import Problem, lay_out
 
-__all__ = ["IntegratedEvidence", "Problem", "SingleModeEvidence", "lay_out"]
+__all__ = ["IntegratedEvidence", "SingleModeEvidence"]

@@ -5,18 +5,19 @@ import math
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.evidence import importance, surrogate
-from pymc_heckbvs.evidence.corrected import ROUGH, CorrectedEvidence
-from pymc_heckbvs.evidence.integrated import integrate
-from pymc_heckbvs.evidence.problem import Problem
+from pymc_heckbvs.evidence import surrogate
+from pymc_heckbvs.evidence.correlation.integral import integrate
+from pymc_heckbvs.evidence.correlation.normal_slices import PosteriorOfZ
+from pymc_heckbvs.evidence.importance.sampler import correct
+from pymc_heckbvs.evidence.protocol import ROUGH, Evidence
 from pymc_heckbvs.evidence.single_mode import laplace
-from pymc_heckbvs.evidence.slices import PosteriorOfZ
+from pymc_heckbvs.posterior.problem import Problem
+from pymc_heckbvs.support.arrays import Floats, Mask
 
 _USELESS = 0.6  # standard error of importance sampling
 
 
-class IntegratedEvidence(CorrectedEvidence):
+class IntegratedEvidence(Evidence):
     """Integrates over every mode of ρ and of a non-local prior."""
 
     def __init__(self, problem: Problem) -> None:
@@ -40,7 +41,7 @@ class IntegratedEvidence(CorrectedEvidence):
         return posterior.log_marginal
 
     def correction(self, model: Mask) -> float:
-        correction = importance.correct(self.problem, model, self.posterior_of_z(model))
+        correction = correct(self.problem, model, self.posterior_of_z(model))
         if correction.se > ROUGH:
             self.rough.add(model.tobytes())
         return correction.value if correction.se < _USELESS else 0.0

@@ -9,17 +9,17 @@ import math
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.compiled.jit import allocating, entry_point
 from pymc_heckbvs.compiled.lanes import as_lanes, broadcast, lane_sum
-from pymc_heckbvs.evidence.conditional import laplace_node
-from pymc_heckbvs.evidence.expansion import Fit, expand, jacobian, new_fit
-from pymc_heckbvs.evidence.factors import log_factor
-from pymc_heckbvs.evidence.gaussian import copy_block, invert, multiply
-from pymc_heckbvs.evidence.moments import mean_square_of
-from pymc_heckbvs.evidence.problem import Problem
-from pymc_heckbvs.evidence.sites import TAYLOR
+from pymc_heckbvs.evidence.non_local.factor_means import mean_square_of
+from pymc_heckbvs.evidence.non_local.factors import log_factor
+from pymc_heckbvs.evidence.propagation.nodes import laplace_node
+from pymc_heckbvs.evidence.propagation.quadratic import Fit, expand, jacobian, new_fit
+from pymc_heckbvs.evidence.propagation.sites import TAYLOR
 from pymc_heckbvs.families import is_normal
+from pymc_heckbvs.posterior.linear_algebra import copy_block, invert, multiply
+from pymc_heckbvs.posterior.problem import Problem
+from pymc_heckbvs.support.arrays import Floats, Mask
 
 _NEAR_ZERO = 0.01  # where a coefficient new to a carried start begins
 

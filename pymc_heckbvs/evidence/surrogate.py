@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point, inlined, kernel
 from pymc_heckbvs.compiled.lanes import (
     WIDTH,
@@ -23,7 +22,10 @@ from pymc_heckbvs.compiled.lanes import (
     lane_maximum,
     lane_sum,
 )
-from pymc_heckbvs.evidence.coefficient_prior import (
+from pymc_heckbvs.evidence.correlation.normal_slices import PosteriorOfZ, Slice, slices
+from pymc_heckbvs.evidence.non_local.factor_means import absorb_factor, absorb_tails
+from pymc_heckbvs.families import Family
+from pymc_heckbvs.posterior.column_prior import (
     COLLINEAR,
     ColumnPrior,
     has_tails,
@@ -31,11 +33,9 @@ from pymc_heckbvs.evidence.coefficient_prior import (
     log_prior_constant,
     term_start,
 )
-from pymc_heckbvs.evidence.gaussian import invert, multiply, symmetric, take_block
-from pymc_heckbvs.evidence.moments import absorb_factor, absorb_tails
-from pymc_heckbvs.evidence.problem import Problem
-from pymc_heckbvs.evidence.slices import PosteriorOfZ, Slice, slices
-from pymc_heckbvs.families import Family
+from pymc_heckbvs.posterior.linear_algebra import invert, multiply, symmetric, take_block
+from pymc_heckbvs.posterior.problem import Problem
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 _PENALTY_PER_FLIP = 0.15
 _MOST_GROWTH = 2.0  # of a mean square under heavy tails, from the factors of other terms

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pymc_heckbvs.compiled.jit import implements, inlined
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.support.errors import InputError
 
 type Tag = tuple[int, ...]
 

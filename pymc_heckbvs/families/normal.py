@@ -14,8 +14,8 @@ import math
 
 import pytensor.tensor as pt
 
-from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.families.normal_cdf import normal_log_cdf
+from pymc_heckbvs.support.arrays import Graph
 
 
 def correlation(z: Graph) -> Graph:

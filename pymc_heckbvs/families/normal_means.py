@@ -5,8 +5,8 @@ The `exp_` versions are for exp(y), when y is a logarithm.
 
 import pytensor.tensor as pt
 
-from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.families.normal_cdf import inverse_mills, normal_log_cdf
+from pymc_heckbvs.support.arrays import Graph
 
 
 def unconditional(mu: Graph, index: Graph, sigma: Graph, rho: Graph) -> Graph:

@@ -2,10 +2,10 @@
 
 import pytensor.tensor as pt
 
-from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.families.bivariate_cdf import bivariate_log_cdf
 from pymc_heckbvs.families.normal_cdf import normal_log_cdf
 from pymc_heckbvs.families.normal_means import mills, probability
+from pymc_heckbvs.support.arrays import Graph
 
 __all__ = ["mills", "observed", "probability", "selected", "unconditional", "unselected"]
 

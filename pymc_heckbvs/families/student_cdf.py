@@ -8,9 +8,9 @@ import pytensor.tensor as pt
 from pytensor.gradient import grad_not_implemented
 from pytensor.tensor.elemwise import Elemwise
 
-from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.compiled.kernel_op import KernelOp
 from pymc_heckbvs.compiled.student import student_cdf, student_constants
+from pymc_heckbvs.support.arrays import Graph
 
 
 class _OfDegrees(KernelOp):

@@ -2,8 +2,8 @@
 
 import pytensor.tensor as pt
 
-from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.families.student_cdf import student_hazard, student_log_cdf
+from pymc_heckbvs.support.arrays import Graph
 
 
 def unconditional(mu: Graph) -> Graph:

@@ -1,14 +1,12 @@
 """A search result's figures."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from pymc_heckbvs.errors import require_count
+from pymc_heckbvs.estimates.searched import Search
 from pymc_heckbvs.output.residual_plots import plot_residuals
 from pymc_heckbvs.output.style import (
     BLUE,
@@ -21,21 +19,19 @@ from pymc_heckbvs.output.style import (
     note_omitted,
     panels,
 )
-
-if TYPE_CHECKING:
-    from pymc_heckbvs.result import SearchResult
+from pymc_heckbvs.support.errors import require_count
 
 
 class Plots:
     """Each method returns a matplotlib figure. `max_terms` keeps just the likeliest terms."""
 
-    def __init__(self, result: SearchResult) -> None:
-        self._result = result
-        self._colours = {name: COLOURS[name] for name in result.model._design.equations}
+    def __init__(self, search: Search) -> None:
+        self._search = search
+        self._colours = {name: COLOURS[name] for name in search.design.equations}
 
     def inclusion(self, max_terms: int = 40) -> Figure:
         """Inclusion probabilities in each equation, with their prior probabilities."""
-        table = self._result.inclusion
+        table = self._search.inclusion
         highest = table["pip"].groupby("term", sort=False).max()
         terms = leading(highest, max_terms)
         figure, axes = panels(1, len(self._colours), 9, height_for(len(terms)), sharey=True)
@@ -59,7 +55,7 @@ class Plots:
     def models(self, count: int = 30, max_terms: int = 40) -> Figure:
         """The terms of the `count` most probable models, each as wide as its probability."""
         require_count("count", count)
-        findings, pip = self._result._posterior.findings, self._result.inclusion["pip"]
+        findings, pip = self._search.findings, self._search.inclusion["pip"]
         models, edges = findings.models[:count], np.r_[0, findings.probabilities[:count].cumsum()]
         used = pip[models.any(axis=0)]
         shown = leading(used, max_terms)
@@ -90,10 +86,10 @@ class Plots:
 
     def size(self) -> Figure:
         """The posterior of the number of terms in each equation."""
-        models, weights = self._result._weighted_models()
+        models, weights = self._search.weighted
         figure, axes = panels(1, len(self._colours), 8, 3, sharey=True)
         for ax, (equation, colour) in zip(axes, self._colours.items(), strict=True):
-            own = [key[0] == equation for key in self._result.model.terms]
+            own = [key[0] == equation for key in self._search.design.keys]
             mass = np.bincount(models[:, np.array(own, dtype=bool)].sum(axis=1), weights)
             sizes = np.flatnonzero(mass > 0.0005)
             ax.bar(sizes, mass[sizes], color=colour)
@@ -105,7 +101,7 @@ class Plots:
 
     def coefficients(self, max_terms: int = 40, per_sd: bool = True) -> Figure:
         """Model-averaged means and 95% intervals; with `per_sd`, for one sd of each column."""
-        table, design = self._result.coefficients(), self._result.model._design
+        table, design = self._search.coefficients(), self._search.design
         parts = {equation: table.loc[equation].iloc[1:] for equation in self._colours}
         rows = min(max(map(len, parts.values())), max_terms)
         figure, axes = panels(1, len(parts), 3 + 4 * len(parts), height_for(rows))
@@ -132,8 +128,8 @@ class Plots:
 
     def rho(self) -> Figure:
         """The posterior of the errors' correlation."""
-        bias = self._result.selection_bias()
-        rho = self._result._sample(self._result._request()).parameters.rho
+        bias = self._search.selection_bias()
+        rho = self._search.sample(self._search.request()).parameters.rho
         figure, (ax,) = panels(1, 1, 7, 3)
         bins = np.linspace(-1, 1, int(np.clip(8 / bias.sd, 40, 200)) + 1)
         ax.hist(rho, bins.tolist(), density=True, color=BLUE)
@@ -146,7 +142,7 @@ class Plots:
     def rho_curve(self, max_terms: int = 8) -> Figure:
         """The population mean and the median model's outcome coefficients, against a fixed ρ."""
         require_count("max_terms", max_terms)
-        curve, bias = self._result.rho_curve(), self._result.selection_bias()
+        curve, bias = self._search.rho_curve(), self._search.selection_bias()
         keys = curve.droplevel("rho").index.unique()
         outcome = [key for key in keys if key[0] == "outcome"]
         shown = [key for key in keys if key[0] == "population"] + (outcome[1:] or outcome)[
@@ -171,7 +167,7 @@ class Plots:
 
     def convergence(self, max_terms: int = 6) -> Figure:
         """Each chain's model size, and running inclusion frequencies of the least certain terms."""
-        trace, pip = self._result._posterior.findings.trace, self._result.inclusion["pip"]
+        trace, pip = self._search.findings.trace, self._search.inclusion["pip"]
         if trace is None:
             figure, (ax,) = panels(1, 1, 7, 1)
             ax.text(0.5, 0.5, "Models were scored one by one; there are no chains.", ha="center")
@@ -193,5 +189,5 @@ class Plots:
 
     def residuals(self) -> Figure:
         """Check the errors' distribution, the outcome's mean and the probability of selection."""
-        request = self._result._request()
-        return plot_residuals(self._result._sample(request), request.stream(4))
+        request = self._search.request()
+        return plot_residuals(self._search.sample(request), request.stream(4))

@@ -4,24 +4,22 @@ import base64
 import html
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pymc_heckbvs import __version__
 from pymc_heckbvs.design import Design
-from pymc_heckbvs.display import Table, html_table, to_precision
-from pymc_heckbvs.errors import EstimateWarning, InputError, ScoringError, listed
-from pymc_heckbvs.estimates.estimable import DRAWS
+from pymc_heckbvs.estimates.request import DRAWS
+from pymc_heckbvs.estimates.searched import Search
+from pymc_heckbvs.output.plots import Plots
+from pymc_heckbvs.output.summary import model_table
 from pymc_heckbvs.output.tables import as_text
-from pymc_heckbvs.summary import model_table, remarks_on_tails
-
-if TYPE_CHECKING:
-    from pymc_heckbvs.result import SearchResult
+from pymc_heckbvs.support.display import Table, html_table, to_precision
+from pymc_heckbvs.support.errors import EstimateWarning, InputError, ScoringError, listed
+from pymc_heckbvs.support.version import __version__
 
 _MOST_ROWS, _MOST_NAMED = 60, 15
 _STYLE = """
@@ -40,31 +38,32 @@ li { margin-bottom: .4rem }
 """
 
 
-def page(result: SearchResult) -> str:
-    design = result.model._design
+def page(search: Search, facts: Mapping[str, str], remarks: Sequence[str]) -> str:
+    """`facts` describe the model and the search, and `remarks` join the findings."""
+    design = search.design
     title = html.escape(
         f"What drives {design.response}" + ", and who is observed" * design.has_selection
     )
-    sections = {
-        "Findings": _findings,
+    sections: dict[str, Callable[[Search], list[str]]] = {
+        "Findings": partial(_findings, remarks),
         "The data": _data,
         "Which terms matter": _terms,
         "Coefficients": _coefficients,
         "Selection bias": _bias,
         "Does the model fit?": _fit,
         "The search": _search,
-        "Specification": _specification,
+        "Specification": partial(_specification, facts),
     }
     if not design.has_selection:
         del sections["Selection bias"]
     body = [
         f'<p class="warning"><strong>Warning.</strong> {html.escape(w)}</p>'
-        for w in result.warnings
+        for w in search.warnings
     ]
     for heading, section in sections.items():
         body += [
             f"<h2>{heading}</h2>",
-            _attempt(partial(_written, section, result), "This is left out.", _paragraph),
+            _attempt(partial(_written, section, search), "This is left out.", _paragraph),
         ]
     return "\n".join(
         [
@@ -77,13 +76,12 @@ def page(result: SearchResult) -> str:
     )
 
 
-def _written(section: Callable[[SearchResult], list[str]], result: SearchResult) -> str:
-    return "\n".join(section(result))
+def _written(section: Callable[[Search], list[str]], search: Search) -> str:
+    return "\n".join(section(search))
 
 
-def _findings(result: SearchResult) -> list[str]:
-    model = result.model
-    has_selection = model._design.has_selection
+def _findings(remarks: Sequence[str], search: Search) -> list[str]:
+    design, has_selection = search.design, search.design.has_selection
     allowance = (
         "Heckman model allows for those rows being unlike the others"
         if has_selection
@@ -91,43 +89,43 @@ def _findings(result: SearchResult) -> list[str]:
     )
     basis = (
         "average over its possible sets of terms"
-        if result._HAS_PROBABILITIES
+        if search.has_probabilities
         else "take the adaptive LASSO's terms as certain: a probability of 1 or 0 below only says "
         "whether a term was kept"
     )
     sentences = [
-        f"The outcome is observed in {model.n_selected:,} of {model.n_rows:,} rows. A {allowance}, "
-        f"and these findings {basis}.",
-        _drivers(result, "outcome", "The outcome"),
-        *(_on_selection(result) if has_selection else ()),
+        f"The outcome is observed in {design.n_selected:,} of {design.n_rows:,} rows. "
+        f"A {allowance}, and these findings {basis}.",
+        _drivers(search, "outcome", "The outcome"),
+        *(_on_selection(search) if has_selection else ()),
+        *remarks,
         *(
             f"In the {pair.equation} equation, {pair.term} and {pair.other} stand in for "
             "each other: "
             f"the probability of at least one is {pair.at_least_one:.2f}, and of both "
             f"{pair.both:.2f}."
-            for pair in result.substitutes().query("correlation < -0.3").head(3).itertuples()
+            for pair in search.substitutes().query("correlation < -0.3").head(3).itertuples()
         ),
-        *result.preparation.notes,
+        *search.preparation.notes,
     ]
     return ["<ul>", *(f"<li>{html.escape(sentence)}</li>" for sentence in sentences), "</ul>"]
 
 
-def _on_selection(result: SearchResult) -> list[str]:
+def _on_selection(search: Search) -> list[str]:
     return [
-        _drivers(result, "selection", "Being observed"),
-        _attempt(lambda: repr(result.selection_bias()), "Selection bias cannot be estimated."),
-        _attempt(lambda: _population_mean(result), "The population's mean cannot be estimated."),
-        repr(result.exclusion_restrictions()),
-        *remarks_on_tails(result),
+        _drivers(search, "selection", "Being observed"),
+        _attempt(lambda: repr(search.selection_bias()), "Selection bias cannot be estimated."),
+        _attempt(lambda: _population_mean(search), "The population's mean cannot be estimated."),
+        repr(search.exclusion_restrictions()),
     ]
 
 
-def _drivers(result: SearchResult, equation: str, subject: str) -> str:
-    table = result.inclusion
+def _drivers(search: Search, equation: str, subject: str) -> str:
+    table = search.inclusion
     table = table[table.index.get_level_values("equation") == equation].droplevel("equation")
     forced = table["prior"] == 1
     pip = table["pip"][~forced].sort_values(ascending=False, kind="stable")
-    if not result._HAS_PROBABILITIES:
+    if not search.has_probabilities:
         kept = table.index[table["pip"] == 1]
         return f"The {equation} equation keeps {_listed(kept) if len(kept) else 'no term'}."
     likely, sure = pip[(pip > 0.5) & (pip <= 0.95)], pip[pip > 0.95]
@@ -158,14 +156,14 @@ def _listed(names: pd.Index) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def _population_mean(result: SearchResult) -> str:
-    table = result.population_mean()
+def _population_mean(search: Search) -> str:
+    table = search.population_mean()
     corrected, sd = table.loc["corrected"], table.loc["corrected", "sd"]
     mean, lower, upper, naive = (
         to_precision(x, sd)
         for x in (*corrected[["mean", "lower", "upper"]], table.loc["naive", "mean"])
     )
-    is_binary = result.model._design.family.is_binary
+    is_binary = search.design.family.is_binary
     subject, noun = ("prevalence", "prevalence") if is_binary else ("mean outcome", "mean")
     return (
         f"The {subject} is {naive} in the observed rows. Corrected for selection, the whole "
@@ -173,8 +171,8 @@ def _population_mean(result: SearchResult) -> str:
     )
 
 
-def _data(result: SearchResult) -> list[str]:
-    preparation = result.preparation
+def _data(search: Search) -> list[str]:
+    preparation = search.preparation
     summary, rows = preparation.summary(), preparation.dropped["row"].tolist()
     facts = dict(summary.facts)
     if rows:
@@ -185,28 +183,28 @@ def _data(result: SearchResult) -> list[str]:
             "Each term is standardised, so units and reference levels do not affect its "
             "probability."
             + " The outcome equation is coded from the selected rows, and the selection equation "
-            "from all." * result.model._design.has_selection
+            "from all." * search.design.has_selection
         ),
         *map(_table, summary.tables),
         *map(_paragraph, summary.notes or ["No term is constant or collinear, or separates."]),
     ]
 
 
-def _terms(result: SearchResult) -> list[str]:
+def _terms(search: Search) -> list[str]:
     return [
         _paragraph(
             "A term's inclusion probability (pip) is the posterior probability that it belongs in "
             "the equation. The median model has the terms above one half."
         ),
-        _figure(result.plot.inclusion(), "Inclusion probabilities"),
-        _figure(result.plot.models(), "The terms of the most probable models"),
-        _table(model_table(result)),
-        _figure(result.plot.size(), "The number of terms in each equation"),
+        _figure(Plots(search).inclusion(), "Inclusion probabilities"),
+        _figure(Plots(search).models(), "The terms of the most probable models"),
+        _table(model_table(search)),
+        _figure(Plots(search).size(), "The number of terms in each equation"),
     ]
 
 
-def _coefficients(result: SearchResult) -> list[str]:
-    table, has_selection = result.coefficients(), result.model._design.has_selection
+def _coefficients(search: Search) -> list[str]:
+    table, has_selection = search.coefficients(), search.design.has_selection
     shown = table[
         (table["pip"].rank(ascending=False, method="first") <= _MOST_ROWS) | (table["pip"] >= 0.1)
     ]
@@ -216,7 +214,7 @@ def _coefficients(result: SearchResult) -> list[str]:
 
     def effects() -> str:
         with warnings.catch_warnings(action="ignore", category=EstimateWarning):  # the notes say it
-            everything = result.marginal_effects()
+            everything = search.marginal_effects()
         clearest = (everything["mean"] / everything["sd"]).abs().fillna(0)
         kept = everything[clearest.rank(ascending=False, method="first") <= _MOST_ROWS]
         title = (
@@ -229,28 +227,28 @@ def _coefficients(result: SearchResult) -> list[str]:
     return [
         _paragraph(
             "These are averaged over models, with a coefficient counted as zero where its term is "
-            f"out. {_on_scales(result.model._design)}"
+            f"out. {_on_scales(search.design)}"
         ),
-        _figure(result.plot.coefficients(), "Coefficients with 95% intervals"),
+        _figure(Plots(search).coefficients(), "Coefficients with 95% intervals"),
         _table(as_text(shown, title=f"Posterior means and 95% intervals{hidden}")),
         _attempt(effects, "Marginal effects cannot be computed.", _paragraph),
     ]
 
 
-def _bias(result: SearchResult) -> list[str]:
+def _bias(search: Search) -> list[str]:
     return [
         _paragraph(
             "If rho is zero, the observed rows are as good as random given the covariates. "
             "If it is "
             "positive, rows with unexpectedly high outcomes are likelier to be observed."
         ),
-        _figure(result.plot.rho(), "The posterior of rho"),
+        _figure(Plots(search).rho(), "The posterior of rho"),
         _paragraph(
             "The data often say little about rho. These are the median model's estimates "
             "if it were known."
         ),
         _attempt(
-            lambda: _figure(result.plot.rho_curve(), "Estimates against a fixed rho"),
+            lambda: _figure(Plots(search).rho_curve(), "Estimates against a fixed rho"),
             "They cannot be computed.",
             _paragraph,
         ),
@@ -269,8 +267,8 @@ def _on_scales(design: Design) -> str:
     return text + " The errors have nu degrees of freedom." * design.family.has_shape
 
 
-def _fit(result: SearchResult) -> list[str]:
-    design = result.model._design
+def _fit(search: Search) -> list[str]:
+    design = search.design
     look = (
         "most bars reach the line"
         if design.family.is_binary
@@ -282,12 +280,12 @@ def _fit(result: SearchResult) -> list[str]:
             f"If the model fits, {look}."
             + f" The correction for selection leans on {errors} errors." * design.has_selection
         ),
-        _figure(result.plot.residuals(), "Residual checks"),
+        _figure(Plots(search).residuals(), "Residual checks"),
     ]
 
 
-def _search(result: SearchResult) -> list[str]:
-    diagnostics = result.diagnostics
+def _search(search: Search) -> list[str]:
+    diagnostics = search.diagnostics
     facts = {
         "Method": diagnostics.method,
         "Status": diagnostics.status,
@@ -305,25 +303,25 @@ def _search(result: SearchResult) -> list[str]:
                 "should end close together."
             )
         )
-        parts.append(_figure(result.plot.convergence(), "Convergence of the chains"))
+        parts.append(_figure(Plots(search).convergence(), "Convergence of the chains"))
     return parts
 
 
-def _specification(result: SearchResult) -> list[str]:
-    has_selection = result.model._design.has_selection
+def _specification(facts: Mapping[str, str], search: Search) -> list[str]:
+    has_selection = search.design.has_selection
     others = "N(0, 1) on log(1/sigma) and atanh(rho)" if has_selection else "1/sigma"
-    others = "N(0, 1) on atanh(rho)" if result.model._design.family.is_binary else others
-    is_legacy = result.model._design.reading.is_legacy
+    others = "N(0, 1) on atanh(rho)" if search.design.family.is_binary else others
+    is_legacy = search.design.reading.is_legacy
     weak = "N(0, 100) on standardised coefficients" if is_legacy else "a g-prior with g = 100"
-    own = result.model._priors_for_estimates("weak").coefficients
-    if wide := [term.name for term in result.model._design.terms if own.for_term(len(term.values))]:
+    own = search.priors_named("weak").coefficients
+    if wide := [term.name for term in search.design.terms if own.for_term(len(term.values))]:
         weak += f" (but random effects for {', '.join(dict.fromkeys(wide))})"
-    facts = result._facts() | {
+    facts = {**facts} | {
         "Estimates": f"{DRAWS:,} draws. The search weighs the models; within each, the priors are "
         f"{weak} and {others}.",
-        "Seed": str(result.diagnostics.random_seed),
-        "Software": f"pymc_heckbvs {result.version}"
-        + f" (search) and {__version__}" * (result.version != __version__),
+        "Seed": str(search.diagnostics.random_seed),
+        "Software": f"pymc_heckbvs {search.version}"
+        + f" (search) and {__version__}" * (search.version != __version__),
         "Method": "Iqbal, Ogundimu and Rubio (2025), doi:10.1214/25-BA1567"
         if has_selection
         else "García-Donato et al. (2025), doi:10.1214/25-BA1531",

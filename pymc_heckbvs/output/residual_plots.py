@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.design import Design, Equation
 from pymc_heckbvs.estimates.expectations import Expectations, Kind
 from pymc_heckbvs.estimates.predictions import outcome_errors
-from pymc_heckbvs.estimates.sample import Sample
 from pymc_heckbvs.output.style import BLUE, GREY, ORANGE, panels
+from pymc_heckbvs.sampling.sample import Sample
 from pymc_heckbvs.sampling.units import Basis, Parameters
+from pymc_heckbvs.support.arrays import Floats, Mask
 
 _MOST_ROWS, _REPLICATES, _BINS = 5000, 200, 12
 

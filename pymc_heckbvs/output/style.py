@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pymc_heckbvs.errors import require_count
+from pymc_heckbvs.support.errors import require_count
 
 BLUE, ORANGE, GREY = "#0072B2", "#D55E00", "#666666"  # apart also for the colour-blind
 COLOURS = {"outcome": BLUE, "selection": ORANGE}

@@ -3,13 +3,12 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable, Sequence
 from numbers import Integral, Real
 
 import pandas as pd
 
-from pymc_heckbvs.display import Table, to_precision
-from pymc_heckbvs.errors import InputError, require_count
+from pymc_heckbvs.support.display import Table, to_precision
+from pymc_heckbvs.support.errors import InputError, require_count
 
 # Columns that are rounded by another's size: that of their standard error.
 _ROUNDED_BY = dict.fromkeys(["mean", "sd", "estimate", "se", "lower", "upper"], ("sd", "se")) | {
@@ -26,13 +25,6 @@ _LATEX = {character: f"\\{character}" for character in "#$%&_{}"} | {
     "]": "{]}",
     "*": "{*}",
 }
-
-
-def in_order(keys: Iterable[tuple[object, ...]], names: Sequence[str]) -> pd.MultiIndex:
-    """With levels in their order of appearance, pandas looks up a prefix without a warning."""
-    columns = (pd.Index(level).factorize() for level in zip(*keys, strict=True))
-    codes, levels = zip(*columns, strict=True)
-    return pd.MultiIndex(levels, codes, names=names)
 
 
 def side_by_side(coefficients: pd.DataFrame) -> pd.DataFrame:

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats
-from pymc_heckbvs.errors import require_between
 from pymc_heckbvs.priors.non_local import NonLocalPrior
 from pymc_heckbvs.priors.scaled import ScaledPrior
+from pymc_heckbvs.support.arrays import Floats
+from pymc_heckbvs.support.errors import require_between
 
 INTERCEPT_SD = 10.0
 MANY_COLUMNS = 9  # ten levels, from which their variance can be estimated

@@ -2,7 +2,7 @@
 
 import pytensor.tensor as pt
 
-from pymc_heckbvs.arrays import Graph
+from pymc_heckbvs.support.arrays import Graph
 
 
 def nuisance(

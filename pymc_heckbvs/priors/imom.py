@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from scipy import special
 
-from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.priors.non_local import NonLocalPrior
+from pymc_heckbvs.support.arrays import Graph
 
 
 @dataclass(frozen=True)

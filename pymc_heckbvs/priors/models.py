@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design.names import TermKey, TermName, find_terms
-from pymc_heckbvs.errors import require_between
+from pymc_heckbvs.support.arrays import Floats
+from pymc_heckbvs.support.errors import require_between
 
 
 class LogWeights(NamedTuple):

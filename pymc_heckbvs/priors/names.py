@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from pymc_heckbvs.errors import require_choice
 from pymc_heckbvs.priors.coefficients import GPrior, PopulationGPrior
 from pymc_heckbvs.priors.emom import EMOMPrior
 from pymc_heckbvs.priors.imom import IMOMPrior
@@ -14,6 +13,7 @@ from pymc_heckbvs.priors.nuisance import BetaCorrelation, GammaScale, ReferenceS
 from pymc_heckbvs.priors.paired import PairedModels
 from pymc_heckbvs.priors.scaled import ScaledPrior
 from pymc_heckbvs.priors.tmom import TMOMPrior
+from pymc_heckbvs.support.errors import require_choice
 
 if TYPE_CHECKING:
     from pymc_heckbvs.priors import Priors

@@ -11,9 +11,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from scipy import special
 
-from pymc_heckbvs.arrays import Floats, Graph
 from pymc_heckbvs.design.information import Information
-from pymc_heckbvs.errors import require_between
+from pymc_heckbvs.support.arrays import Floats, Graph
+from pymc_heckbvs.support.errors import require_between
 
 
 class TermDensity(NamedTuple):

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from scipy import special
 
-from pymc_heckbvs.errors import InputError, require_between
+from pymc_heckbvs.support.errors import InputError, require_between
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design.names import TermKey
-from pymc_heckbvs.errors import require_between
 from pymc_heckbvs.priors.models import LogWeights
+from pymc_heckbvs.support.arrays import Floats
+from pymc_heckbvs.support.errors import require_between
 
 _CHANCE_OF_CROWDING = 0.01
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from pymc_heckbvs.arrays import Graph
 from pymc_heckbvs.design.information import Information
 from pymc_heckbvs.priors.non_local import TermDensity
 from pymc_heckbvs.priors.tmom import DEGREES, TMOMPrior
+from pymc_heckbvs.support.arrays import Graph
 
 # Standard errors below which an effect is small whatever its size. A wide term's prior does not
 # vanish at zero, and so needs more to keep an idle term out as often.

@@ -5,14 +5,14 @@ from functools import partial
 import numpy as np
 import xarray as xr
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design import Design
-from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.evidence.problem import padded_positions
+from pymc_heckbvs.posterior.problem import padded_positions
 from pymc_heckbvs.sampling.density import Density, row_log_likelihoods
 from pymc_heckbvs.sampling.nuts import Draws
 from pymc_heckbvs.sampling.units import Parameters, coordinates, standardised
-from pymc_heckbvs.search.workers import fill_in_parts
+from pymc_heckbvs.support.arrays import Floats
+from pymc_heckbvs.support.errors import InputError
+from pymc_heckbvs.support.workers import fill_in_parts
 
 MOST_LOG_LIKELIHOODS = 500_000_000
 _BY_DRAW = ("chain", "draw")

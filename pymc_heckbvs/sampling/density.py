@@ -5,16 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel
 from pymc_heckbvs.compiled.lanes import WIDTH, LaneArray, as_lanes, broadcast, lane_sum, zero_lanes
-from pymc_heckbvs.evidence.expansion import RUN, jacobian, nuisance_prior, row_of, run_from
-from pymc_heckbvs.evidence.factors import log_factor
-from pymc_heckbvs.evidence.gaussian import multiply
-from pymc_heckbvs.evidence.moments import mean_square_of
-from pymc_heckbvs.evidence.problem import Problem
-from pymc_heckbvs.evidence.products import Span, add_products, combine
-from pymc_heckbvs.evidence.rows import taylor_site
+from pymc_heckbvs.evidence.non_local.factor_means import mean_square_of
+from pymc_heckbvs.evidence.non_local.factors import log_factor
+from pymc_heckbvs.evidence.propagation.quadratic import (
+    RUN,
+    jacobian,
+    nuisance_prior,
+    row_of,
+    run_from,
+)
+from pymc_heckbvs.posterior.linear_algebra import multiply
+from pymc_heckbvs.posterior.problem import Problem
+from pymc_heckbvs.posterior.products import Span, add_products, combine
+from pymc_heckbvs.posterior.rows import taylor_site
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 
 class Density(NamedTuple):

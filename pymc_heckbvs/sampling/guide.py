@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point
-from pymc_heckbvs.errors import ScoringError
-from pymc_heckbvs.evidence.conditional import Node, matched_node
-from pymc_heckbvs.evidence.expansion import Quadratic, expand, new_fit, new_quadratic
-from pymc_heckbvs.evidence.gaussian import symmetric
-from pymc_heckbvs.evidence.problem import Problem
-from pymc_heckbvs.evidence.scan import laplace_node_near
-from pymc_heckbvs.evidence.sites import TAYLOR
-from pymc_heckbvs.evidence.skewness import Skewness
-from pymc_heckbvs.sampling.expansions import Expansions
+from pymc_heckbvs.evidence.correlation.scan import laplace_node_near
+from pymc_heckbvs.evidence.propagation.nodes import Node, matched_node
+from pymc_heckbvs.evidence.propagation.quadratic import Quadratic, expand, new_fit, new_quadratic
+from pymc_heckbvs.evidence.propagation.sites import TAYLOR
+from pymc_heckbvs.evidence.propagation.skewness import Skewness
+from pymc_heckbvs.posterior.linear_algebra import symmetric
+from pymc_heckbvs.posterior.problem import Problem
+from pymc_heckbvs.sampling.along_z import Expansions
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
+from pymc_heckbvs.support.errors import ScoringError
 
 _GRID = np.r_[0.25:3:0.25, 3:5:0.5, 5, 6, 7, 8, 10]
 _WORTH_MATCHING = 25.0  # depth to which Laplace's method is refined; near ρ = ±1 it errs low

@@ -11,15 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.errors import SamplingWarning, ScoringError
-from pymc_heckbvs.evidence.problem import Problem
+from pymc_heckbvs.posterior.problem import Problem
+from pymc_heckbvs.sampling.along_z import Expansions
 from pymc_heckbvs.sampling.density import Density
-from pymc_heckbvs.sampling.expansions import Expansions
 from pymc_heckbvs.sampling.guide import guide
 from pymc_heckbvs.sampling.resampling import systematic
 from pymc_heckbvs.sampling.transport import Transport, evaluate
-from pymc_heckbvs.search.workers import Workers
+from pymc_heckbvs.support.arrays import Floats, Mask
+from pymc_heckbvs.support.errors import SamplingWarning, ScoringError
+from pymc_heckbvs.support.workers import Workers
 
 _SPARE = 8  # candidates beyond the draws wanted, so that even one draw's weights can be judged
 _LEAST_EFFICIENCY_BORROWED, _LEAST_EFFICIENCY_OWN = 0.12, 0.01
@@ -108,7 +108,7 @@ def _draw_model(
     if found is None:
         from pymc_heckbvs.sampling.nuts import Options, Sampler
 
-        sampler = Sampler(problem, model, Options(cores=1))
+        sampler = Sampler(problem, Options(cores=1), model)
         draws, shortfall = sampler.run_until_converged(math.ceil(count / 4), rng)
         found = draws.points.reshape(-1, sampler.size)[:count]
     points = np.zeros((count, len(problem.columns) + 1))

@@ -19,16 +19,16 @@ from arviz_stats.base import array_stats
 from nutpie.compiled_pyfunc import from_pyfunc
 from scipy.special import softmax
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
-from pymc_heckbvs.errors import require_between, require_count
-from pymc_heckbvs.evidence.coefficient_prior import MOM, vanishes
-from pymc_heckbvs.evidence.problem import Problem
+from pymc_heckbvs.posterior.column_prior import MOM, vanishes
+from pymc_heckbvs.posterior.problem import Problem
+from pymc_heckbvs.sampling.along_z import Expansions
 from pymc_heckbvs.sampling.density import Density
-from pymc_heckbvs.sampling.expansions import Expansions
 from pymc_heckbvs.sampling.guide import guide
 from pymc_heckbvs.sampling.resampling import systematic
 from pymc_heckbvs.sampling.transport import evaluate
-from pymc_heckbvs.search.workers import fill_in_parts
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
+from pymc_heckbvs.support.errors import require_between, require_count
+from pymc_heckbvs.support.workers import fill_in_parts
 
 MAX_RHAT, LEAST_ESS_PER_CHAIN = 1.01, 100
 LONGEST_CHAIN = 16_000
@@ -97,7 +97,9 @@ class Draws(NamedTuple):
 
 
 class Sampler:
-    def __init__(self, problem: Problem, model: Mask, options: Options) -> None:
+    def __init__(self, problem: Problem, options: Options, model: Mask | None = None) -> None:
+        """The model has all the problem's terms, by default."""
+        model = np.ones(problem.prior.term.max() + 1, dtype=bool) if model is None else model
         self.options, self.exact = options, Density.of(problem, model)
         expansions = guide(problem, model, model)
         self.transport, _ = expansions.transport(self.exact)

@@ -7,7 +7,6 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import Interval
 
-from pymc_heckbvs.arrays import Floats, Graph
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.estimability import estimable_columns
 from pymc_heckbvs.distributions import (
@@ -18,7 +17,6 @@ from pymc_heckbvs.distributions import (
     g_prior,
     non_local,
 )
-from pymc_heckbvs.errors import InputError
 from pymc_heckbvs.families import degrees_of_freedom
 from pymc_heckbvs.priors import (
     BetaCorrelation,
@@ -32,6 +30,8 @@ from pymc_heckbvs.priors import (
 from pymc_heckbvs.priors.coefficients import INTERCEPT_SD, CoefficientPrior, ShrinkingGPrior
 from pymc_heckbvs.priors.nuisance import CorrelationPrior, ScalePrior
 from pymc_heckbvs.sampling.units import Basis, coordinates, outcome_coefficients
+from pymc_heckbvs.support.arrays import Floats, Graph
+from pymc_heckbvs.support.errors import InputError
 
 
 def build(design: Design, priors: Priors) -> pm.Model:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Indices
+from pymc_heckbvs.support.arrays import Floats, Indices
 
 
 def systematic(weights: Floats, count: int, rng: np.random.Generator) -> Indices:

@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel
 from pymc_heckbvs.sampling.density import Density, log_posterior
+from pymc_heckbvs.support.arrays import Floats
 
 _LAST_Z = 17.0  # further out, 1 - ρ² is lost to rounding
 _LEAST_SLOPE = 1e-6

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design import Design, Equation
 from pymc_heckbvs.design.equation import columns_in, term_of_column
 from pymc_heckbvs.families import degrees_of_freedom
+from pymc_heckbvs.support.arrays import Floats
 
 
 class Basis(NamedTuple):

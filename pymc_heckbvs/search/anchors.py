@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Mask
 from pymc_heckbvs.evidence.surrogate import Surrogate
 from pymc_heckbvs.search.calibration import MATTERS, calibrated, levelled, probe, underrated
 from pymc_heckbvs.search.gibbs import Chain
@@ -12,6 +11,7 @@ from pymc_heckbvs.search.moves import basic_moves
 from pymc_heckbvs.search.reweighting import Estimate
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.targets import Approximation, approximate_scores
+from pymc_heckbvs.support.arrays import Mask
 
 _LARGEST_START, _CLIMBS = 20, 4
 _MOST_ANCHORS = 8

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.evidence.surrogate import Surrogate, join
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.targets import Approximation, approximate_scores
+from pymc_heckbvs.support.arrays import Floats, Mask
 
 # Falls in log posterior from the best model.
 MATTERS = 8.0

@@ -10,7 +10,7 @@ import numpy as np
 
 from pymc_heckbvs.search.gibbs import Draws
 from pymc_heckbvs.search.space import ModelSpace
-from pymc_heckbvs.search.workers import Workers
+from pymc_heckbvs.support.workers import Workers
 
 
 class Advancing(Protocol):

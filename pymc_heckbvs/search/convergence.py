@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats
+from pymc_heckbvs.support.arrays import Floats
 
 _BATCHES = 64
 

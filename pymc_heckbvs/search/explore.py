@@ -7,23 +7,24 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from pymc_heckbvs.arrays import Cluster, Mask, Seed
-from pymc_heckbvs.errors import (
+from pymc_heckbvs.evidence.protocol import Evidence
+from pymc_heckbvs.search.correction_sample import correct_in_order
+from pymc_heckbvs.search.posterior import Diagnostics, Findings, ModelPosterior, Status
+from pymc_heckbvs.search.prior_inclusion import prior_inclusion
+from pymc_heckbvs.search.sampler import FEWEST_SWEEPS, MAX_RHAT, Goal, Sampler
+from pymc_heckbvs.search.scores import Scores
+from pymc_heckbvs.search.space import ModelSpace
+from pymc_heckbvs.support.arrays import Cluster, Mask, Seed
+from pymc_heckbvs.support.cluster import require_cluster
+from pymc_heckbvs.support.errors import (
     InputError,
     ScoringError,
     require_between,
     require_choice,
     require_count,
 )
-from pymc_heckbvs.search.cluster import require_cluster
-from pymc_heckbvs.search.corrections import correct_in_order
-from pymc_heckbvs.search.posterior import Diagnostics, Findings, ModelPosterior, Status
-from pymc_heckbvs.search.prior_inclusion import prior_inclusion
-from pymc_heckbvs.search.sampler import FEWEST_SWEEPS, MAX_RHAT, Goal, Sampler
-from pymc_heckbvs.search.scores import Evidence, Scores
-from pymc_heckbvs.search.space import ModelSpace
-from pymc_heckbvs.search.workers import Workers
-from pymc_heckbvs.seeds import whole_seed
+from pymc_heckbvs.support.seeds import whole_seed
+from pymc_heckbvs.support.workers import Workers
 
 MOST_ENUMERATED = 2**20
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import either, entry_point
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.targets import Target, log_posterior
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 
 class Moves(NamedTuple):

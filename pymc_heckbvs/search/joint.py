@@ -6,8 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats
-from pymc_heckbvs.errors import InputError
 from pymc_heckbvs.search.chains import Advancing, Chains
 from pymc_heckbvs.search.convergence import batch_means, split_rhat, variance_of_mean
 from pymc_heckbvs.search.explore import Settings
@@ -17,8 +15,10 @@ from pymc_heckbvs.search.prior_inclusion import prior_inclusion
 from pymc_heckbvs.search.reweighting import Visits
 from pymc_heckbvs.search.sampler import FEWEST_SWEEPS, MAX_RHAT
 from pymc_heckbvs.search.space import ModelSpace
-from pymc_heckbvs.search.workers import Workers
-from pymc_heckbvs.seeds import whole_seed
+from pymc_heckbvs.support.arrays import Floats
+from pymc_heckbvs.support.errors import InputError
+from pymc_heckbvs.support.seeds import whole_seed
+from pymc_heckbvs.support.workers import Workers
 
 _MOST_LISTED = 200
 

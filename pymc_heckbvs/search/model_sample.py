@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.support.arrays import Floats, Mask
 
 
 class ModelSample:

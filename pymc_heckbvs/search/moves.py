@@ -4,12 +4,12 @@ import itertools
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Mask
 from pymc_heckbvs.compiled.lanes import WIDTH
 from pymc_heckbvs.evidence.surrogate import Surrogate
 from pymc_heckbvs.search.gibbs import Moves
 from pymc_heckbvs.search.space import with_margins
 from pymc_heckbvs.search.targets import Approximation, approximate_scores
+from pymc_heckbvs.support.arrays import Mask
 
 _CORRELATED = 0.8
 

@@ -11,8 +11,8 @@ import itertools
 import numpy as np
 from scipy import sparse
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.search.space import ModelSpace
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 type Polynomial = Floats  # by size and node
 

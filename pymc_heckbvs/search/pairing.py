@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import inlined, kernel
 from pymc_heckbvs.design import Term
 from pymc_heckbvs.design.names import pairs_among
 from pymc_heckbvs.priors.paired import quadrature, sparsity
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 _MOST_TABLED = 40  # of each count. A model with more takes longer to score than to weigh.
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from pymc_heckbvs.arrays import Floats, Mask
+from pymc_heckbvs.support.arrays import Floats, Mask
 
 type Status = Literal["converged", "budget spent", "interrupted"]
 

@@ -6,10 +6,10 @@ import itertools
 import numpy as np
 from scipy import special
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.search.gibbs import Chain, Moves
 from pymc_heckbvs.search.paired_inclusion import paired_inclusion
 from pymc_heckbvs.search.space import ModelSpace
+from pymc_heckbvs.support.arrays import Floats
 
 _MOST_SETS_OF_MARGINS = 4096
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.search.convergence import batch_means, variance_of_mean
-from pymc_heckbvs.search.corrections import Corrected, CorrectionSample
+from pymc_heckbvs.search.correction_sample import Corrected, CorrectionSample
 from pymc_heckbvs.search.gibbs import Draws
 from pymc_heckbvs.search.scores import Scores
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 # A surrogate is exact at its anchors. If the draws' weights are far below theirs, then overrated
 # models are holding the chains away from them, however even those weights are.

@@ -7,11 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.search.anchors import Anchors, dispersed_starts
 from pymc_heckbvs.search.chains import Chains, least_sweeps
 from pymc_heckbvs.search.convergence import split_rhat
-from pymc_heckbvs.search.corrections import ALWAYS_CORRECTED, CorrectionSample
+from pymc_heckbvs.search.correction_sample import ALWAYS_CORRECTED, CorrectionSample
 from pymc_heckbvs.search.gibbs import Chain, Moves
 from pymc_heckbvs.search.model_sample import ModelSample
 from pymc_heckbvs.search.moves import basic_moves, informed_moves
@@ -19,6 +18,7 @@ from pymc_heckbvs.search.posterior import Findings, Trace
 from pymc_heckbvs.search.reweighting import Estimate, Visits, reweighted
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.targets import Approximation, Target
+from pymc_heckbvs.support.arrays import Floats, Mask
 
 FEWEST_SWEEPS = 10
 MAX_RHAT = 1.05

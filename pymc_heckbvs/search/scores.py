@@ -2,33 +2,13 @@
 
 import math
 from collections.abc import Iterable
-from typing import Protocol
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.evidence.surrogate import Surrogate
+from pymc_heckbvs.evidence.protocol import Evidence
 from pymc_heckbvs.search.space import ModelSpace, log_prior
-from pymc_heckbvs.search.workers import Workers
-
-
-class Evidence(Protocol):
-    """What a search needs from a statistical model. Threads call it at the same time."""
-
-    doubtful: set[bytes]  # the scored models whose quick values need a correction
-    rough: set[bytes]  # those whose corrected values still fall short of the usual accuracy
-
-    def quick_log_marginal(self, model: Mask) -> float:
-        """Return minus infinity for a singular model and NaN for one that cannot be scored."""
-
-    def correction(self, model: Mask) -> float:
-        """Return what to add to a doubtful model's quick value."""
-
-    def can_start_from(self, model: Mask) -> bool:
-        """Return whether the model has positive probability, without scoring it in full."""
-
-    def surrogate_around(self, model: Mask) -> Surrogate | None:
-        """Return a fast approximation that is best near `model`, if there is one."""
+from pymc_heckbvs.support.arrays import Floats, Mask
+from pymc_heckbvs.support.workers import Workers
 
 
 class Scores:

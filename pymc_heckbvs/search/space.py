@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.design import Term
 from pymc_heckbvs.priors import ModelPrior
 from pymc_heckbvs.search.pairing import Pairing, log_pairing
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 
 class ModelSpace(NamedTuple):

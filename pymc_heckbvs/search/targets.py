@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point, implements, kernel
 from pymc_heckbvs.evidence.surrogate import (
     Surrogate,
@@ -14,6 +13,7 @@ from pymc_heckbvs.evidence.surrogate import (
 )
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.space import ModelSpace, log_prior
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 
 class Approximation(NamedTuple):

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import logit, softmax
 
-from pymc_heckbvs.arrays import Floats, Mask
 from pymc_heckbvs.search.posterior import Findings
 from pymc_heckbvs.search.reweighting import distinct
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.space import with_margins
+from pymc_heckbvs.support.arrays import Floats, Mask
 
 _RAKINGS = 10
 _RARE = 0.01

@@ -15,11 +15,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.arrays import Floats, Indices, Mask
 from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.coding import Coding
-from pymc_heckbvs.evidence.coefficient_prior import COLLINEAR
+from pymc_heckbvs.posterior.column_prior import COLLINEAR
+from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 
 class EProcess(NamedTuple):

@@ -4,19 +4,14 @@ import itertools
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp, softmax
+from scipy.special import logsumexp, softmax
 
-from pymc_heckbvs.arrays import Floats, Mask
-from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.linear.model import LinearBVS
-from pymc_heckbvs.linear.regression import log_bayes_factors
-from pymc_heckbvs.missing.linear import WARM_UP, LinearChain
 from pymc_heckbvs.search import ModelSpace
-from pymc_heckbvs.search.gibbs import Moves
+from pymc_heckbvs.support.arrays import Floats, Mask
+from pymc_heckbvs.support.errors import InputError
 
 MOST_MODELS = 2**16
 MEASURES = ("pip", "mcse", "set_based", "mixed", "renormalised")
-_COMPLETIONS, _THINNING = 32, 8
 
 
 class Look(NamedTuple):
@@ -35,29 +30,6 @@ def every_model(space: ModelSpace) -> Mask:
             "terms, or force or max_terms, or pass confidence_set=None."
         )
     return np.array(models)
-
-
-def log_marginals_of(
-    model: LinearBVS, models: Mask, log_priors: Floats, rng: np.random.Generator
-) -> Floats:
-    """Return every model's, up to one constant.
-
-    With blanks, the posterior is averaged over cells that the joint chain fills in.
-    """
-    regression, space = model._regression, model._space
-    if regression.has_moment_factors:
-        return np.array(list(map(model._evidence("integrated").quick_log_marginal, models)))
-    if not model._needs_cells:
-        return log_bayes_factors(regression, regression.sums[None], models)[0]
-    moves, sums = Moves.plain(space.free, len(space.forced)), []
-    chain = LinearChain(model._design, regression, space, space.forced, rng, moves)
-    for k in range(_COMPLETIONS):
-        chain.advance(_THINNING if k else WARM_UP)
-        sums.append(chain.joint.regression.sums.copy())
-    posteriors = log_softmax(
-        log_bayes_factors(regression, np.array(sums), models) + log_priors, axis=1
-    )
-    return np.asarray(logsumexp(posteriors, axis=0) - log_priors)
 
 
 def heuristic_log_values(log_marginals: Floats, look: int, rate: float) -> Floats:

@@ -6,13 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from pymc_heckbvs.base_model import VariableSelection
 from pymc_heckbvs.design import blanks, build_design, formulas
-from pymc_heckbvs.design.names import find_terms
+from pymc_heckbvs.design.names import listed_names
 from pymc_heckbvs.design.sides import read_sides
-from pymc_heckbvs.errors import InputError, require_between, require_choice, require_count
-from pymc_heckbvs.linear.model import LinearBVS
-from pymc_heckbvs.model import HeckmanBVS
+from pymc_heckbvs.engines.choice import engine_for
+from pymc_heckbvs.engines.engine import Engine
 from pymc_heckbvs.priors import (
     BetaCorrelation,
     CoefficientPrior,
@@ -21,6 +19,10 @@ from pymc_heckbvs.priors import (
     Priors,
     ReferenceScale,
 )
+from pymc_heckbvs.priors.names import resolve
+from pymc_heckbvs.priors.recipes import usual_priors
+from pymc_heckbvs.support.errors import InputError, require_between, require_choice, require_count
+from pymc_heckbvs.support.seeds import whole_seed
 
 
 @dataclass(frozen=True)
@@ -59,19 +61,33 @@ class Plan:
                     "confidence_set out, to follow the inclusion probabilities alone."
                 )
 
+    @classmethod
+    def of(cls, **given: Any) -> Plan:
+        """Fill in the defaults that depend on the kind of model, and resolve names."""
+        is_linear, auxiliary = given["selection"] is None, given["auxiliary"]
+        if not isinstance(given["selection"], str | None):
+            raise InputError("selection must be a formula. Give the rows to update() or replay().")
+        defaults = usual_priors(is_linear) | {"start": 20 if is_linear else 100}
+        given |= {name: value for name, value in defaults.items() if given[name] is None}
+        if given["confidence_set"] == "auto":
+            given["confidence_set"] = "e-process" if is_linear else None
+        resolved = {
+            "prior": resolve("prior", "coefficients", given["prior"]),
+            "model_prior": resolve("model_prior", "models", given["model_prior"]),
+            "force": tuple(listed_names(given["force"])),
+            "auxiliary": (auxiliary,) if isinstance(auxiliary, str) else tuple(auxiliary),
+            "random_seed": whole_seed(given["random_seed"]),
+        }
+        return cls(**given | resolved)
+
     def require_safe(self, columns: Collection[str]) -> None:
         """Read the formulas as those of a saved analysis are read at each look."""
         reading = self.reading._replace(is_trusted=False)
         read_sides(self.outcome, self.selection, self.auxiliary, columns, reading)
 
-    def model_of(self, table: pd.DataFrame) -> VariableSelection:
+    def engine_of(self, table: pd.DataFrame) -> Engine:
         given = self.outcome, self.selection, table, self.missing, self.auxiliary
         design = build_design(*given, real=self.real, reading=self.reading)
-        is_linear = self.selection is None
-        scale = ReferenceScale() if is_linear else GammaScale()
-        return (LinearBVS if is_linear else HeckmanBVS)._of(
-            design,
-            Priors(self.prior, scale, BetaCorrelation(), self.model_prior),
-            find_terms(self.force, [term.key for term in design.terms]),
-            self.max_terms,
-        )
+        scale = ReferenceScale() if self.selection is None else GammaScale()
+        priors = Priors(self.prior, scale, BetaCorrelation(), self.model_prior)
+        return engine_for(design, priors, self.force, self.max_terms)

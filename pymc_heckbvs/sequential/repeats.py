@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from pymc_heckbvs.arrays import Indices
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.support.arrays import Indices
+from pymc_heckbvs.support.errors import InputError
 
 _UNLIKELY = 1e-4
 

@@ -1,17 +1,13 @@
 """A sequential analysis in words and one table."""
 
-from typing import TYPE_CHECKING
-
-from pymc_heckbvs.display import Summary, Table
-
-if TYPE_CHECKING:
-    from pymc_heckbvs.sequential.model import SequentialBVS
+from pymc_heckbvs.sequential.history import History
+from pymc_heckbvs.support.display import Summary, Table
 
 
-def summarise(analysis: SequentialBVS) -> Summary:
-    plan, looks = analysis._plan, analysis.looks
+def summarise(history: History) -> Summary:
+    plan, looks = history.plan, history.looks_table
     facts = {"Outcome": plan.outcome} | ({"Selection": plan.selection} if plan.selection else {})
-    facts["Rows"] = f"{analysis.n_rows:,}"
+    facts["Rows"] = f"{history.n_rows:,}"
     if looks.empty:
         return Summary((), facts | {"Looks": f"none until there are {plan.start:,} rows"}, (), ())
     facts["Looks"] = f"{len(looks):,}, from {looks.index[0]:,} rows on; seed {plan.random_seed}"
@@ -19,10 +15,8 @@ def summarise(analysis: SequentialBVS) -> Summary:
     notes = []
     if plan.confidence_set:
         size, rows = looks.iloc[-1][["set_size", "set_rows"]]
-        facts["Confidence set"] = (
-            f"{size:,} of {len(analysis._highest):,} models, from {rows:,} rows"
-        )
-        facts["In all of them"] = ", ".join(analysis.certain_terms) or "no term"
+        facts["Confidence set"] = f"{size:,} of {len(history.highest):,} models, from {rows:,} rows"
+        facts["In all of them"] = ", ".join(history.certain_terms) or "no term"
         notes.append(
             f"The set has held the true model at every look with probability at least "
             f"{1 - plan.alpha:g}, if that model is among the candidates, its errors are "
@@ -33,11 +27,11 @@ def summarise(analysis: SequentialBVS) -> Summary:
             else f"The set is Arnold and Ly's heuristic (lambda = {plan.rate:g}, alpha = "
             f"{plan.alpha:g}). It can lose the true model far more often than alpha suggests."
         )
-    return Summary(analysis.warnings, facts, [_table(analysis)], notes)
+    return Summary(history.warnings, facts, [_table(history)], notes)
 
 
-def _table(analysis: SequentialBVS) -> Table:
-    crossings, latest = analysis.crossings, analysis.inclusion
+def _table(history: History) -> Table:
+    crossings, latest = history.crossings, history.inclusion
     rows = [
         (*key, *(f"{latest.at[key, name]:.3f} ({crossings.at[key, name]})" for name in crossings))
         for key in latest.index

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from pymc_heckbvs import __version__
 from pymc_heckbvs.design.formulas import Reading
-from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.storage.atomic import PathLike, write_atomically
+from pymc_heckbvs.support.atomic import PathLike, write_atomically
+from pymc_heckbvs.support.errors import InputError
+from pymc_heckbvs.support.version import __version__
 
 FORMAT_VERSION = 4
 

@@ -4,47 +4,42 @@ Loading builds the model again from the first three. docs/publishing.md describe
 """
 
 import dataclasses
-import warnings
 from itertools import compress
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from pymc_heckbvs.base_model import VariableSelection
-from pymc_heckbvs.comparators.results import KINDS, ComparatorResult, LassoPath
-from pymc_heckbvs.design import build_design
-from pymc_heckbvs.design.names import find_terms, is_same_list
+from pymc_heckbvs.design import Design, build_design
+from pymc_heckbvs.design.names import is_same_list
 from pymc_heckbvs.design.sides import read_sides
-from pymc_heckbvs.errors import SearchWarning
+from pymc_heckbvs.engines.choice import engine_for
+from pymc_heckbvs.estimates.searched import Search
 from pymc_heckbvs.families import FAMILIES
-from pymc_heckbvs.linear.model import LinearBVS
-from pymc_heckbvs.model import HeckmanBVS
 from pymc_heckbvs.priors import Priors, names
-from pymc_heckbvs.result import SearchResult
 from pymc_heckbvs.search import Diagnostics, ModelPosterior, Settings
 from pymc_heckbvs.search.posterior import Findings, Trace
-from pymc_heckbvs.storage import container, sequences, tables
-from pymc_heckbvs.storage.atomic import PathLike
+from pymc_heckbvs.storage import container, tables
+from pymc_heckbvs.support.atomic import PathLike
 
 KIND = "pymc_heckbvs result"
-_PATH = ("step", ("step", "parameter"), ("step", "term"), "step", "step")  # dimensions
+_PATH = {
+    "points": ("step", "parameter"),
+    "models": ("step", "term"),
+}  # the LASSO's other dimensions
 _PRIORS = [field.name for field in dataclasses.fields(Priors)]
 
 
-def require_savable(model: VariableSelection) -> None:
+def require_savable(design: Design) -> None:
     """Read the formulas as loading will."""
-    design = model._design
     texts = design.outcome.formula, design.selection.formula or None, design.auxiliary
     read_sides(*texts, design.variables, design.reading._replace(is_trusted=False))
 
 
-def save(result: SearchResult, path: PathLike) -> None:
-    model, design = result.model, result.model._design
-    require_savable(model)
-    settings = dataclasses.replace(
-        result._settings, random_seed=result.diagnostics.random_seed, cores=None
-    )
+def save(search: Search, path: PathLike) -> None:
+    design, priors, space = search.design, search.engine.priors, search.engine.space
+    require_savable(design)
+    settings = dataclasses.replace(search.settings, random_seed=search.seed, cores=None)
     description: dict[str, Any] = {
         "outcome": design.outcome.formula,
         "selection": design.selection.formula or None,
@@ -52,36 +47,23 @@ def save(result: SearchResult, path: PathLike) -> None:
         "legacy_formulas": design.reading.is_legacy,
         "missing": design.missing,
         "family": design.family.name,
-        "priors": {field: names.to_record(getattr(model.priors, field)) for field in _PRIORS},
-        "terms": model.terms,
-        "forced": list(compress(model.terms, model._space.forced)),
-        "max_terms": model._space.max_size,
-        "marginal": result.marginal,
+        "priors": {field: names.to_record(getattr(priors, field)) for field in _PRIORS},
+        "terms": design.keys,
+        "forced": list(compress(design.keys, space.forced)),
+        "max_terms": space.max_size,
+        "marginal": search.marginal,
         "settings": dataclasses.asdict(settings),
-        "diagnostics": dataclasses.asdict(result.diagnostics),
+        "diagnostics": dataclasses.asdict(search.diagnostics),
     }
     groups = {"data": tables.encode(design.source[list(design.variables)])}
-    if isinstance(result, ComparatorResult):
-        description["comparator"] = own = dict(result._own)
-        if "path" in own:
-            groups["path"] = xr.Dataset(
-                dict(zip(LassoPath._fields, zip(_PATH, own.pop("path"), strict=True), strict=True))
-            )
-    container.write(path, KIND, result.version, description, groups | _groups(result._posterior))
+    if search.own is not None:
+        description["comparator"] = own = dict(search.own)
+        if steps := own.pop("path", None):
+            groups["path"] = xr.Dataset({n: (_PATH.get(n, "step"), x) for n, x in steps.items()})
+    container.write(path, KIND, search.version, description, groups | _groups(search.posterior))
 
 
-def load(path: PathLike) -> Any:
-    """Open what a `SearchResult` or a `SequentialBVS` saved. No code in the file is run.
-
-    If a search ended with a `SearchWarning`, it is issued again.
-    """
-    loaded = container.read(path, {KIND: _rebuild, sequences.KIND: sequences.rebuild})
-    for problem in loaded.warnings:
-        warnings.warn(problem, SearchWarning, stacklevel=2)
-    return loaded
-
-
-def _rebuild(tree: xr.DataTree) -> SearchResult:
+def rebuild(tree: xr.DataTree) -> Search:
     (about, reading), table = (
         container.description_of(tree),
         tables.decode(tree["data"].to_dataset()),
@@ -103,20 +85,16 @@ def _rebuild(tree: xr.DataTree) -> SearchResult:
             for field in _PRIORS
         }
     )
-    forced = find_terms(map(tuple, about["forced"]), [term.key for term in design.terms])
-    model = (HeckmanBVS if design.has_selection else LinearBVS)._of(
-        design, priors, forced, about["max_terms"]
-    )
+    engine = engine_for(design, priors, map(tuple, about["forced"]), about["max_terms"])
     lengths = {group.sizes["term"] for group in tree.subtree if "term" in group.sizes}
-    if not is_same_list(model.terms, about["terms"]) or lengths != {len(model.terms)}:
+    if not is_same_list(design.keys, about["terms"]) or lengths != {len(design.keys)}:
         raise ValueError("The formulas give other terms than were saved.")
     posterior = _posterior(tree, Diagnostics(**about["diagnostics"]))
     settings, version = Settings(**about["settings"]), tree.attrs["package_version"]
-    if (own := about.get("comparator")) is None:
-        return SearchResult(model, about["marginal"], settings, posterior, version)
-    if "path" in tree:
-        own["path"] = LassoPath(*(np.array(tree["path"][name]) for name in LassoPath._fields))
-    return KINDS[posterior.diagnostics.method](model, settings, posterior, version, **own)
+    own = about.get("comparator")
+    if own is not None and "path" in tree:
+        own["path"] = {name: np.array(steps) for name, steps in tree["path"].data_vars.items()}
+    return Search(engine, about["marginal"], settings, posterior, version, own)
 
 
 def _groups(posterior: ModelPosterior) -> dict[str, xr.Dataset]:

@@ -6,9 +6,9 @@ import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 
-from pymc_heckbvs.errors import InputError
-from pymc_heckbvs.storage.atomic import PathLike, require_writable
 from pymc_heckbvs.studies.replicate import Key, Replicate, Verdict
+from pymc_heckbvs.support.atomic import PathLike, require_writable
+from pymc_heckbvs.support.errors import InputError
 
 _APPLICATION = 0x68627673
 _TABLES = f"""

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.display import Summarised, Summary, Table
-from pymc_heckbvs.output.tables import in_order
+from pymc_heckbvs.estimates.summaries import in_order
 from pymc_heckbvs.studies.metrics import METRICS, counts_of, with_errors
 from pymc_heckbvs.studies.replicate import Key, Replicate, Verdict
+from pymc_heckbvs.support.display import Summarised, Summary, Table
 
 _CELL = ["design", "method"]
 _HEADINGS = ("true model", "sensitivity", "specificity", "MCC", "small effect")

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from pymc_heckbvs.errors import require_choice
-from pymc_heckbvs.model import HeckmanBVS
-from pymc_heckbvs.recipes import PAPER, usual_priors
-from pymc_heckbvs.result import SearchResult
-from pymc_heckbvs.submodel import Submodel
+from pymc_heckbvs.api.result import Result
+from pymc_heckbvs.api.submodel import Submodel
+from pymc_heckbvs.models.heckman import HeckmanBVS
+from pymc_heckbvs.priors.recipes import PAPER, usual_priors
+from pymc_heckbvs.support.errors import require_choice
 
-type Selector = Callable[[pd.DataFrame, int], SearchResult | Submodel]
+type Selector = Callable[[pd.DataFrame, int], Result | Submodel]
 
 
 @dataclass(frozen=True)
@@ -44,13 +44,13 @@ class Method:
         model = usual_priors(is_linear=False) | dict(self.model)
         return replace(self, model={k: v for k, v in model.items() if (k, v) not in PAPER.items()})
 
-    def __call__(self, data: pd.DataFrame, seed: int) -> SearchResult:
+    def __call__(self, data: pd.DataFrame, seed: int) -> Result:
         formulas: dict[str, Any] = {"outcome": "y ~ .", "selection": "s ~ ."}
         model = HeckmanBVS(data=data, **{**formulas, **self.model})
         # The study keeps every core busy with other replicates.
         quietly = {"random_seed": seed, "cores": 1, "progressbar": False}
         options = self.options if self.call == "adaptive_lasso" else quietly | self.options
-        result: SearchResult = getattr(model, self.call)(**options)
+        result: Result = getattr(model, self.call)(**options)
         return result
 
 

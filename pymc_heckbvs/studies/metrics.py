@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.studies.replicate import Verdict
+from pymc_heckbvs.support.arrays import Floats
 
 METRICS = ("true_model_rate", "sensitivity", "specificity", "mcc", "small_effect")
 

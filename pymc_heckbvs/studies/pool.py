@@ -7,8 +7,8 @@ from functools import partial
 
 from loky import ProcessPoolExecutor
 
-from pymc_heckbvs.arrays import Cluster
-from pymc_heckbvs.search.cluster import Watch, receive, send
+from pymc_heckbvs.support.arrays import Cluster
+from pymc_heckbvs.support.cluster import Watch, receive, send
 
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 _IDLE_SECONDS = 20  # after which a process ends, as it should once its parent has been killed

@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pymc_heckbvs.errors import InputError, SearchWarning
-from pymc_heckbvs.result import SearchResult
+from pymc_heckbvs.api.result import Result
+from pymc_heckbvs.api.submodel import Submodel
 from pymc_heckbvs.studies.methods import Selector
-from pymc_heckbvs.submodel import Submodel
+from pymc_heckbvs.support.errors import InputError, SearchWarning
 
 type Simulator = Callable[..., pd.DataFrame]
 
@@ -66,12 +66,12 @@ def run_replicate(design: Simulator, method: Selector, seed: int) -> Replicate:
         return Replicate([], time.perf_counter() - began, error=f"{type(error).__name__}: {error}")
     seconds = time.perf_counter() - began
     if isinstance(found, Submodel):
-        return Replicate(_verdicts(found, found._mask.astype(float).tolist(), truth), seconds)
-    if not isinstance(found, SearchResult):
+        return Replicate(_verdicts(found, found.record.mask.astype(float).tolist(), truth), seconds)
+    if not isinstance(found, Result):
         raise InputError(f"A method must return a result or a Submodel, not {found!r}.")
     if found.diagnostics.status == "interrupted":
         raise KeyboardInterrupt
-    verdicts = _verdicts(found.median_model, found._pip.tolist(), truth)
+    verdicts = _verdicts(found.median_model, found.record.pip.tolist(), truth)
     return Replicate(verdicts, seconds, " ".join(found.warnings))
 
 
@@ -80,7 +80,7 @@ def _verdicts(
 ) -> list[Verdict]:
     """An active term that the method never considered counts as missed."""
     found = dict(zip(chosen.model.terms, pips, strict=True))
-    active = [(e, term) for e in chosen.model._design.equations for term in truth.get(e, ())]
+    active = [(e, term) for e in chosen.record.design.equations for term in truth.get(e, ())]
     return [
         Verdict(
             equation,

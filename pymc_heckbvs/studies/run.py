@@ -10,19 +10,19 @@ from typing import Any
 import loky
 import pandas as pd
 
-from pymc_heckbvs.arrays import Cluster, Seed
-from pymc_heckbvs.errors import InputError, SearchWarning, require_choice, require_count
-from pymc_heckbvs.search.cluster import require_cluster
-from pymc_heckbvs.search.workers import Workers
-from pymc_heckbvs.seeds import whole_seed
 from pymc_heckbvs.simulation import simulate
-from pymc_heckbvs.storage.atomic import PathLike
 from pymc_heckbvs.studies.checkpoint import Checkpoint, opened
 from pymc_heckbvs.studies.definitions import definition
 from pymc_heckbvs.studies.findings import Study
 from pymc_heckbvs.studies.methods import NAMED, Method, Selector
 from pymc_heckbvs.studies.pool import as_finished
 from pymc_heckbvs.studies.replicate import Key, Replicate, Simulator, run_replicate, simulated
+from pymc_heckbvs.support.arrays import Cluster, Seed
+from pymc_heckbvs.support.atomic import PathLike
+from pymc_heckbvs.support.cluster import require_cluster
+from pymc_heckbvs.support.errors import InputError, SearchWarning, require_choice, require_count
+from pymc_heckbvs.support.seeds import whole_seed
+from pymc_heckbvs.support.workers import Workers
 
 MOST_RUNS = 1_000_000
 

@@ -13,7 +13,7 @@ from pymc_heckbvs.command.reading.needs import Needs
 from pymc_heckbvs.command.reading.numbers import LONGEST_CODE, NumberReader
 from pymc_heckbvs.design.table import Column
 from pymc_heckbvs.design.text import looks_numeric
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.support.errors import InputError
 
 
 class Columns:

@@ -17,7 +17,7 @@ import pyarrow.csv
 from pymc_heckbvs.command.reading import grids
 from pymc_heckbvs.command.reading.grids import Grid
 from pymc_heckbvs.command.reading.needs import Needs
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.support.errors import InputError
 
 _SEPARATORS = "\t;,|"  # a name is likelier to hold a comma than a tab or a semicolon
 _BLOCK = 1 << 19  # characters

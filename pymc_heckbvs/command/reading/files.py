@@ -19,7 +19,7 @@ from pymc_heckbvs.command.reading.delimited import read_text
 from pymc_heckbvs.command.reading.needs import Needs
 from pymc_heckbvs.command.reading.typed import read_parquet, read_stata
 from pymc_heckbvs.command.reading.workbooks import read_sheet
-from pymc_heckbvs.errors import InputError, listed
+from pymc_heckbvs.support.errors import InputError, listed
 
 _TYPES = {
     **dict.fromkeys([".tsv", ".tab"], "tsv"),

@@ -9,13 +9,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.command.reading.markers import DEFAULTS
 from pymc_heckbvs.command.reading.needs import Needs
 from pymc_heckbvs.design import limits
 from pymc_heckbvs.design.table import Column
 from pymc_heckbvs.design.text import is_number, looks_numeric
-from pymc_heckbvs.errors import InputError, nearest
+from pymc_heckbvs.support.arrays import Floats
+from pymc_heckbvs.support.errors import InputError, nearest
 
 TOP = 100  # rows among which the names are sought
 HEAD = slice(5000)  # the rows that show a file's habits

@@ -14,7 +14,7 @@ from pymc_heckbvs.design.formulas import split
 from pymc_heckbvs.design.formulas.scanning import PIECE, unquoted
 from pymc_heckbvs.design.table import Column
 from pymc_heckbvs.design.text import looks_numeric
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.support.errors import InputError
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pymc_heckbvs.arrays import Floats
 from pymc_heckbvs.design.table import Column
+from pymc_heckbvs.support.arrays import Floats
 
 OTHER_MARK = {".": ",", ",": "."}
 _SPACES = " \u00a0\u2009\u202f"

@@ -16,7 +16,7 @@ from pymc_heckbvs.command.reading.numbers import LONGEST_CODE
 from pymc_heckbvs.design import limits
 from pymc_heckbvs.design.table import Column
 from pymc_heckbvs.design.text import looks_numeric
-from pymc_heckbvs.errors import InputError
+from pymc_heckbvs.support.errors import InputError
 
 type ValueLabels = Mapping[int, str]
 

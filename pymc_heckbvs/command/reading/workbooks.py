@@ -20,7 +20,7 @@ from python_calamine import (
 from pymc_heckbvs.command.reading import grids
 from pymc_heckbvs.command.reading.grids import Grid
 from pymc_heckbvs.command.reading.needs import Needs
-from pymc_heckbvs.errors import InputError, listed
+from pymc_heckbvs.support.errors import InputError, listed
 
 _TIMES = (datetime.date, datetime.time, datetime.timedelta)
 

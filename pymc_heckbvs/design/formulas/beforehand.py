@@ -18,7 +18,7 @@ from pymc_heckbvs.design.formulas.parsing import Formula
 from pymc_heckbvs.design.formulas.reading import Reading
 from pymc_heckbvs.design.formulas.vocabulary import called
 from pymc_heckbvs.design.table import complete_columns, whole_columns
-from pymc_heckbvs.errors import InputError, no_such_column
+from pymc_heckbvs.support.errors import InputError, no_such_column
 
 _TRANSFORMS = vocabulary.BASES | vocabulary.DECLARE_FACTORS | vocabulary.KEEP_SHAPE
 

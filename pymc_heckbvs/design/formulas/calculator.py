@@ -17,7 +17,7 @@ from pymc_heckbvs.design.formulas.expression import Expression, name_at, steps
 from pymc_heckbvs.design.formulas.reading import Reading
 from pymc_heckbvs.design.formulas.vocabulary import called, module_of
 from pymc_heckbvs.design.table import complete_columns
-from pymc_heckbvs.errors import InputError, first_line, shortened
+from pymc_heckbvs.support.errors import InputError, first_line, shortened
 
 _SCALARS = int | float | str | np.generic
 

@@ -12,7 +12,7 @@ from pymc_heckbvs.design import limits
 from pymc_heckbvs.design.formulas import vocabulary
 from pymc_heckbvs.design.formulas.scanning import PIECE, unquoted, unreadable
 from pymc_heckbvs.design.formulas.vocabulary import called, module_of
-from pymc_heckbvs.errors import InputError, nearest, no_such_column, shortened
+from pymc_heckbvs.support.errors import InputError, nearest, no_such_column, shortened
 
 _OPERATORS = {"False", "None", "True", "and", "else", "for", "if", "in", "is", "not", "or"}
 _WITH_OWN_NAMES = (ast.Lambda, ast.DictComp, ast.GeneratorExp, ast.ListComp, ast.SetComp)

@@ -16,7 +16,7 @@ from pymc_heckbvs.design.formulas.expression import Expression, name_at
 from pymc_heckbvs.design.formulas.reading import Reading
 from pymc_heckbvs.design.formulas.safety import require_safe
 from pymc_heckbvs.design.formulas.scanning import Token, tokens_of, unquoted, unreadable
-from pymc_heckbvs.errors import InputError, first_line, no_such_column, shortened
+from pymc_heckbvs.support.errors import InputError, first_line, no_such_column, shortened
 
 _SYMBOL = re.compile("\0[0-9]+\0")
 _MOST_PRODUCTS = 50_000  # that the parser may try; most of those in (a + b)**3 are repeats

@@ -9,7 +9,7 @@ import ast
 from pymc_heckbvs.design.formulas import vocabulary
 from pymc_heckbvs.design.formulas.expression import Expression, name_at, operands, steps
 from pymc_heckbvs.design.formulas.vocabulary import module_of
-from pymc_heckbvs.errors import InputError, shortened
+from pymc_heckbvs.support.errors import InputError, shortened
 
 _FUNCTIONS = {*vocabulary.FUNCTIONS, "abs"} - {"hashed"}
 _STATISTICS = {"max", "mean", "median", "min", "std"}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from pymc_heckbvs.errors import InputError, shortened
+from pymc_heckbvs.support.errors import InputError, shortened
 
 # A name in backticks, text in quotes, a word, an operator, or one other character.
 PIECE = re.compile(

@@ -1,0 +1,1 @@
+"""The integral over z = atanh ρ."""

@@ -1,0 +1,1 @@
+"""Importance sampling, for the models whose posterior is far from normal."""

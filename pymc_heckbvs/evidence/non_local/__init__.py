@@ -1,0 +1,1 @@
+"""What a non-local prior's factors do to a normal approximation."""

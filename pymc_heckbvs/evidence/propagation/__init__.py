@@ -1,0 +1,1 @@
+"""At one value of z = atanh ρ, a normal approximation by expectation propagation."""

@@ -1,0 +1,80 @@
+"""A row's third derivatives, as a sum of cubes along a few directions."""
+
+import math
+
+from pymc_heckbvs.compiled.derivatives import with_derivatives
+from pymc_heckbvs.compiled.jit import inlined
+from pymc_heckbvs.compiled.lanes import Lanes, broadcast, if_negative
+from pymc_heckbvs.evidence.propagation.sites import Old, averaged_site, cavity
+from pymc_heckbvs.families import NORMAL, Family, by_family, trait
+from pymc_heckbvs.posterior.rows import ARGUMENTS, Row, arguments_of
+from pymc_heckbvs.posterior.two_by_two import (
+    Pair,
+    Symmetric,
+    carried,
+    determinant_of,
+    quadratic_form,
+    updated,
+)
+
+type Cubic = tuple[Lanes, Pair]  # a skewness and its direction
+
+_selected_slope, _unselected_slope = (
+    with_derivatives(f"families.normal.{name}", variables=2, of_slope=True, arguments=ARGUMENTS)
+    for name in ("selected", "unselected")
+)
+
+
+def count_directions(family: Family) -> int:
+    return 1 if family == NORMAL else 4
+
+
+@inlined
+def _cubic(third: Lanes, direction: Pair, covariance: Symmetric) -> Cubic:
+    variance = abs(quadratic_form(covariance, direction))
+    return third * variance * math.sqrt(variance), direction
+
+
+@inlined
+def _along_selection(row: Row, mean: Pair, covariance: Symmetric, site: Old) -> tuple[Cubic]:
+    """A normal row departs from a quadratic only where its chance of selection changes."""
+    centre, spread = cavity(mean, covariance, site)
+    if row.is_selected:
+        _, (bend, cross), ((third,), _) = _selected_slope(*arguments_of(row, centre, spread, 0.0))
+    else:
+        _, (bend, cross), ((third,), _) = _unselected_slope(*arguments_of(row, centre, spread, 0.0))
+    at_cavity = broadcast(1.0), if_negative(bend, cross / bend, 0.0)
+    matched, _ = updated(averaged_site(row, centre, spread).curvature, -1.0, spread)
+    return (_cubic(third, carried(at_cavity, matched, spread), updated(spread, 1.0, matched)[0]),)
+
+
+@inlined
+def _change(row: Row, centre: Pair, spread: Symmetric, step: Pair) -> Symmetric:
+    """Return the derivative of the Hessian along an axis, by a central difference."""
+    low = averaged_site(row, (centre[0] - step[0], centre[1] - step[1]), spread).curvature
+    high = averaged_site(row, (centre[0] + step[0], centre[1] + step[1]), spread).curvature
+    scale = 0.5 / (step[0] + step[1])
+    return scale * (low[0] - high[0]), scale * (low[1] - high[1]), scale * (low[2] - high[2])
+
+
+@inlined
+def _along_four(row: Row, mean: Pair, covariance: Symmetric, site: Old) -> tuple[Cubic, ...]:
+    """The cubes of the two axes and the two diagonals span all third derivatives."""
+    zero, (centre, spread) = broadcast(0.0), cavity(mean, covariance, site)
+    # Each step is a conditional standard deviation, which stays on one side of a wall.
+    padded = covariance[0] + 1e-12, covariance[1], covariance[2] + 1e-12
+    area = abs(determinant_of(padded))
+    a, b, _ = _change(row, centre, spread, (math.sqrt(area / padded[2]), zero))
+    c = d = zero
+    if row.is_selected:
+        _, c, d = _change(row, centre, spread, (zero, math.sqrt(area / padded[0])))
+    return (
+        _cubic(a - c, carried((1.0, 0.0), site[1], spread), covariance),
+        _cubic(d - b, carried((0.0, 1.0), site[1], spread), covariance),
+        _cubic(0.5 * (c + b), carried((1.0, 1.0), site[1], spread), covariance),
+        _cubic(0.5 * (c - b), carried((1.0, -1.0), site[1], spread), covariance),
+    )
+
+
+directions = trait(count_directions)
+cubics_of = by_family(lambda family: _along_selection if family == NORMAL else _along_four)

@@ -1,0 +1,1 @@
+"""What every part needs: errors, seeds, threads, files and plain text. No statistics."""
