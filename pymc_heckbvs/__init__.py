@@ -13,14 +13,8 @@ if TYPE_CHECKING:
     from pymc_heckbvs.api.search_result import SearchResult
     from pymc_heckbvs.api.submodel import Submodel
     from pymc_heckbvs.checks.pymc_bridge import bridge_sample
-    from pymc_heckbvs.distributions import (
-        MOM,
-        GroupedMOM,
-        Heckman,
-        HeckmanProbit,
-        HeckmanT,
-        g_prior,
-    )
+    from pymc_heckbvs.distributions import MOM, GroupedMOM, g_prior
+    from pymc_heckbvs.families.distributions import Heckman, HeckmanProbit, HeckmanT
     from pymc_heckbvs.models.heckman import HeckmanBVS
     from pymc_heckbvs.models.linear import LinearBVS
     from pymc_heckbvs.models.loading import load
@@ -102,10 +96,10 @@ __all__ = [
 _MODULES = {
     "EstimateWarning": "support.errors",
     "GroupedMOM": "distributions",
-    "Heckman": "distributions",
+    "Heckman": "families.distributions",
     "HeckmanBVS": "models.heckman",
-    "HeckmanProbit": "distributions",
-    "HeckmanT": "distributions",
+    "HeckmanProbit": "families.distributions",
+    "HeckmanT": "families.distributions",
     "InputError": "support.errors",
     "LinearBVS": "models.linear",
     "MOM": "distributions",

@@ -41,9 +41,7 @@ def pytest_collection_modifyitems(items):
 
 def is_compiled_once(function):
     """Other tests may have compiled it for the other families."""
-    tags = [
-        re.search(r"UniTuple\(int64 x \d\)|$", str(types[0]))[0] for types in function.signatures
-    ]
+    tags = [re.search(r"\w+_[0-9a-f]{8}\(|$", str(types[0]))[0] for types in function.signatures]
     return len(set(tags)) == len(tags) > 0
 
 

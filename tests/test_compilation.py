@@ -35,7 +35,7 @@ PROBE = """
 import os, signal, sys
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import entry_point
-jacobian = with_derivatives("families.normal.jacobian", variables=1)
+jacobian = with_derivatives("pymc_heckbvs.families.normal.density.jacobian", variables=1)
 @entry_point
 def slope(tau): return jacobian(tau, 6.0)[1][0]
 TAU = 2 if "whole" in sys.argv else 2.0  # two signatures
@@ -71,11 +71,19 @@ def outcome(process):
 
 def test_cached_code_is_not_used_after_a_graph_changes(start, tmp_path):
     assert [outcome(start()), outcome(start())] == [COMPILED, CACHED]
-    graph = tmp_path / "pymc_heckbvs" / "families" / "normal.py"
+    graph = tmp_path / "pymc_heckbvs" / "families" / "normal" / "density.py"
     graph.write_text(
         graph.read_text().replace("n_selected * pt.log(tau)", "2 * n_selected * pt.log(tau)")
     )
     assert outcome(start()) == (6.0, True)
+
+
+def test_editing_the_command_or_the_output_keeps_the_cached_code(start, tmp_path):
+    assert outcome(start()) == COMPILED
+    for name in ("command/main.py", "output/report.py"):
+        with (tmp_path / "pymc_heckbvs" / name).open("a") as file:
+            file.write("# edited\n")
+    assert outcome(start()) == CACHED
 
 
 def test_two_processes_compile_at_once(start):

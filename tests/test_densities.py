@@ -15,7 +15,7 @@ from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.lanes import WIDTH, as_lanes
 from pymc_heckbvs.compiled.special import log_cdf_and_mills
 from pymc_heckbvs.evidence.non_local.joint_squares import add_window, flush, new_windows
-from pymc_heckbvs.families import normal
+from pymc_heckbvs.families.normal import density as normal
 from pymc_heckbvs.priors.nuisance import (
     BetaCorrelation,
     GammaScale,
@@ -23,8 +23,8 @@ from pymc_heckbvs.priors.nuisance import (
     NormalCorrelation,
 )
 
-_selected = with_derivatives("families.normal.selected", variables=3)
-_nuisance = with_derivatives("priors.densities.nuisance", variables=2)
+_selected = with_derivatives("pymc_heckbvs.families.normal.density.selected", variables=3)
+_nuisance = with_derivatives("pymc_heckbvs.priors.densities.nuisance", variables=2)
 
 
 @numba.njit

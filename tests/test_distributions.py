@@ -12,7 +12,7 @@ from pymc import testing
 from scipy import integrate, special, stats
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.distributions.heckman import HeckmanRV
+from pymc_heckbvs.families.distributions import HeckmanRV
 
 CORRELATIONS = testing.Domain([-1, -0.99, -0.4, 0, 0.7, 0.999, 1])
 

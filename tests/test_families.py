@@ -19,8 +19,8 @@ from scipy import integrate, optimize, special, stats
 import pymc_heckbvs as hb
 from pymc_heckbvs.checks.audit import bridge_one
 from pymc_heckbvs.command.main import main
-from pymc_heckbvs.families.bivariate_cdf import bivariate_log_cdf
-from pymc_heckbvs.families.student_cdf import student_log_cdf
+from pymc_heckbvs.families.probit.cdf import bivariate_log_cdf
+from pymc_heckbvs.families.t.cdf import student_log_cdf
 from pymc_heckbvs.search.targets import Approximation, approximate_scores
 
 FAMILIES = ["t", "probit"]

@@ -10,7 +10,6 @@ from pymc_heckbvs.api.result import Result
 from pymc_heckbvs.checks.sensitivity import Sensitivity, vary
 from pymc_heckbvs.checks.tails import HeavyTails, under_other_tails
 from pymc_heckbvs.estimates.searched import Search
-from pymc_heckbvs.families import T
 from pymc_heckbvs.search import Settings
 from pymc_heckbvs.support.arrays import Cluster, Seed
 from pymc_heckbvs.support.errors import SearchWarning
@@ -98,7 +97,8 @@ class SearchResult(Result):
 
     @functools.cached_property
     def reported_tails(self) -> HeavyTails[SearchResult] | None:
-        is_due = self.record.design.family == T and self.diagnostics.status != "interrupted"
+        family, is_interrupted = self.record.design.family, self.diagnostics.status == "interrupted"
+        is_due = family.is_scale_mixture and family.tails_rival and not is_interrupted
         return self.heavy_tails(progressbar=False) if is_due else None
 
     def _further_remarks(self) -> list[str]:

@@ -161,7 +161,7 @@ class Submodel(Estimable):
         from pymc_heckbvs.classical.least_squares import two_step
 
         alone = self.record.set_up("paper", "two_step")
-        alone.design.family.require_normal("two_step()")
+        alone.design.family.require("two_step()")
         return two_step(alone.design, alone.problem, level)
 
     def rho_curve(

@@ -9,7 +9,7 @@ from pymc_heckbvs.checks.presented import Presented
 from pymc_heckbvs.engines.choice import with_family
 from pymc_heckbvs.engines.selection import with_selection
 from pymc_heckbvs.estimates.searched import Search
-from pymc_heckbvs.families import NORMAL, T
+from pymc_heckbvs.families import FAMILIES
 from pymc_heckbvs.search import Settings
 from pymc_heckbvs.search.space import log_prior
 from pymc_heckbvs.support.errors import InputError
@@ -25,7 +25,7 @@ class HeavyTails[Result: Presented]:
 
     @classmethod
     def of(cls, one: Result, other: Result) -> HeavyTails[Result]:
-        t, normal = (one, other) if one.record.design.family == T else (other, one)
+        t, normal = (one, other) if one.record.design.family.is_scale_mixture else (other, one)
         return cls(_log_evidence(t.record) - _log_evidence(normal.record), t, normal)
 
     @property
@@ -47,9 +47,9 @@ class HeavyTails[Result: Presented]:
 
 def under_other_tails(search: Search, settings: Settings) -> Search:
     engine, family = with_selection(search.engine, "heavy_tails"), search.design.family
-    if family not in (NORMAL, T) or engine.INTEGRATES_BLANKS:
+    if family.tails_rival is None or engine.INTEGRATES_BLANKS:
         raise InputError("heavy_tails() needs a continuous outcome and complete covariates.")
-    other = with_family(engine, T if family == NORMAL else NORMAL)
+    other = with_family(engine, FAMILIES[family.tails_rival])
     return Search.run(other, search.marginal, settings)
 
 

@@ -11,7 +11,6 @@ from scipy import special
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.estimability import describe_gaps
 from pymc_heckbvs.estimates.coefficients import is_estimable, parameter_index
-from pymc_heckbvs.families import NORMAL
 from pymc_heckbvs.support.arrays import Floats
 from pymc_heckbvs.support.display import Summarised, Summary, Table, to_precision
 from pymc_heckbvs.support.errors import require_between
@@ -98,7 +97,7 @@ class ClassicalFit(Summarised):
         for j, (name, value) in enumerate(self._errors.items(), start=-len(self._errors)):
             if name == "rho" and math.isfinite(se[j]):
                 bounds[:, j] = np.tanh(math.atanh(value) + margins[:, j] / (1 - value**2))
-            elif name in ("sigma", "nu"):
+            elif name not in ("rho", "lambda"):
                 bounds[:, j] = value * np.exp(np.minimum(margins[:, j] / value, 700))
             z[j] = z[j] if name == "lambda" else np.nan  # `tests` is the place for ρ
         naive = np.pad(
@@ -123,7 +122,7 @@ class ClassicalFit(Summarised):
         design = self._design
         facts = {
             "Heckman model": f"{self.method}, for {design.response}",
-            **({} if design.family == NORMAL else {"Family": design.family.description}),
+            **design.family.describe(),
             "Rows": f"{design.n_rows:,}, of which {design.n_selected:,} are selected",
             "Standard errors": self.standard_errors,
         }

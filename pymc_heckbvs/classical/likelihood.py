@@ -57,7 +57,7 @@ def _newton_step(curvature: Floats, gradient: Floats) -> Floats:
 class Likelihood:
     def __init__(self, design: Design, problem: Problem) -> None:
         precision, family = np.zeros_like(problem.prior.precision), design.family
-        precision[-2, -2] = _TETHER * family.has_shape
+        precision[-2, -2] = _TETHER * family.n_shapes
         scale = HeldScale.hyperparameters if family.is_binary else (1.0, 0.0, 0.0)
         flat = problem.prior._replace(precision=precision)
         self.problem = problem._replace(prior=flat, nuisance_prior=(*scale, 0.0, 0.0, 0.0))
@@ -115,7 +115,7 @@ class Likelihood:
 
     def _from(self, peak: Peak, z: float) -> Peak:
         start = peak.point[:-1].copy()
-        if self.design.family.has_shape:  # further out, the likelihood is too flat to come back
+        if self.design.family.shape:  # further out, the likelihood is too flat to come back
             start[-2] = np.clip(start[-2], -3, 3)
         return self._climb(start, z)
 

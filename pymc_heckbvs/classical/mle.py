@@ -41,11 +41,11 @@ def maximum_likelihood(
         warnings.warn(doubts[0], SearchWarning, stacklevel=3)
     else:
         covariance = np.linalg.inv(peak.curvature)
-    if design.family.has_shape and abs(shape := peak.point[-3]) > _FAR_SHAPE:
+    if (shape := design.family.shape) and abs(peak.point[-3]) > _FAR_SHAPE:
+        limit = shape.limits[int(peak.point[-3] > 0)]
         doubts.append(
-            "The likelihood rises all the way to nu = "
-            + ("infinity, which is normal errors" if shape > 0 else "1, the least allowed")
-            + ", so the standard errors take nu as known."
+            f"The likelihood rises all the way to {shape.name} = {limit}, so the standard errors "
+            f"take {shape.name} as known."
         )
         warnings.warn(doubts[-1], SearchWarning, stacklevel=3)
         covariance -= np.outer(covariance[-3], covariance[-3]) / covariance[-3, -3]

@@ -105,7 +105,7 @@ def adaptive_lasso(engine: Engine, count: int) -> Search:
     require_count("penalties", count, least=2)
     if count > _MOST_PENALTIES:
         raise InputError(f"penalties can be at most {_MOST_PENALTIES:,}.")
-    engine.design.family.require_normal("adaptive_lasso()")
+    engine.design.family.require("adaptive_lasso()")
     alone = OneModel.full(engine).set_up("paper", "adaptive_lasso")
     likelihood, space = Likelihood(alone.design, alone.problem), engine.space
     approximation, origin = approximate(likelihood, space)

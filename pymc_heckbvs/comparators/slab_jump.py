@@ -23,8 +23,8 @@ from pymc_heckbvs.compiled.jit import allocating
 from pymc_heckbvs.compiled.lanes import WIDTH, as_lanes
 from pymc_heckbvs.support.arrays import Floats, Mask
 
-_selected = with_derivatives("families.normal.selected", variables=1)
-_unselected = with_derivatives("families.normal.unselected", variables=1)
+_selected = with_derivatives("pymc_heckbvs.families.normal.density.selected", variables=1)
+_unselected = with_derivatives("pymc_heckbvs.families.normal.density.unselected", variables=1)
 
 
 class Ridge(NamedTuple):

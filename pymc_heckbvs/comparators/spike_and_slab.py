@@ -32,7 +32,7 @@ _RIDGE = np.linspace(-5, 5, 401)
 
 
 def spike_and_slab(engine: Engine, unit: float, settings: Settings) -> Search:
-    engine.design.family.require_normal("spike_and_slab()")
+    engine.design.family.require("spike_and_slab()")
     alone = OneModel.full(engine).set_up("paper", "spike_and_slab")
     design, problem = alone.design, alone.problem
     require_between("outcome_unit", unit)

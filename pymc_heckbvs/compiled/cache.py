@@ -19,13 +19,19 @@ from numba.core.caching import (
 
 from pymc_heckbvs.support.host import spare_folder
 
+# These parts have no compiled code, which an import contract checks, and lend it nothing.
+_NEVER_COMPILED = {"api", "command", "models", "output", "storage", "studies"}
+
 
 @functools.cache
 def fingerprint() -> str:
     """Identify the source of all compiled code, and how it is compiled."""
     tools = metadata.version("pytensor"), numba.__version__, numba.config.BOUNDSCHECK
     digest = hashlib.sha256(repr(tools).encode())
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+    parts = sorted(Path(__file__).parents[1].iterdir())
+    for path in [
+        x for p in parts if p.name not in _NEVER_COMPILED for x in sorted(p.rglob("*.py"))
+    ]:
         digest.update(path.read_bytes())
     return digest.hexdigest()[:16]
 

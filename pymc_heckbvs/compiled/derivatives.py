@@ -13,7 +13,7 @@ def with_derivatives(
 ) -> Callable[..., tuple[Any, Any, Any]]:
     """Return a compiled function that gives a graph's value, gradient and Hessian.
 
-    `graph` is the dotted name of a function in this package that builds a PyTensor
+    `graph` is the dotted name of a function that builds a PyTensor
     scalar. The compiled function has that one's arguments, or else these `arguments`, of
     which the graph takes those it names. The derivatives are tuples, with respect to the
     first `variables`. With `of_slope`, the graph's derivative in the first takes its place.
@@ -29,7 +29,7 @@ def with_derivatives(
     def translated() -> Any:
         from pymc_heckbvs.compiled.translation import translate
 
-        build = pkgutil.resolve_name(f"pymc_heckbvs.{graph}")
+        build = pkgutil.resolve_name(graph)
         return translate(build, variables, of_slope, arguments)
 
     implements(stub)(lambda *argument_types: translated())

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.special import erfcx
+from scipy.special import bernoulli, erfcx
 
 from pymc_heckbvs.compiled.jit import implements, inlined
 from pymc_heckbvs.compiled.lanes import (
@@ -21,6 +21,10 @@ _ROOT_2PI = math.sqrt(2 * math.pi)
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(16))
 _ATANH_SERIES = tuple(1 / (2 * k + 1) for k in range(12))
 _TAIL_CENTRE = 5.0
+_EVEN, _BERNOULLI = np.arange(2, 18, 2), bernoulli(16)[2::2]
+_STIRLING = tuple(
+    tuple((_BERNOULLI / divisor).tolist()) for divisor in (_EVEN * (_EVEN - 1), -_EVEN, 1)
+)
 
 
 def mills_ratio(t: Any) -> Any:
@@ -91,3 +95,23 @@ def log_cdf_and_mills(t: Lanes) -> tuple[Lanes, Lanes]:
     rounding = (1.0 - scaled_cdf) - tail  # what 1 - tail lost, as in log1p
     log_cdf = math.log(scaled_cdf) + if_negative(t, exponent, rounding)
     return log_cdf, if_negative(t, 1.0, bell) / (_ROOT_2PI * scaled_cdf)
+
+
+@inlined
+def log_gamma(x: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """Return log Γ(x) and two derivatives for x > 0, by Stirling's series ten steps further on."""
+    product, slope, bend = 1.0, 0.0, 0.0
+    for k in range(10):
+        step = 1.0 / (x + k)
+        product, slope, bend = product * (x + 10.0) * step, slope - step, bend + step * step
+    far = x + 10.0
+    log_far, inverse = math.log(far), 1.0 / far
+    square = inverse * inverse
+    value = (x - 0.5) * log_far - far + math.log(_ROOT_2PI * product)
+    value += inverse * polynomial(square, _STIRLING[0])
+    slope += log_far - 0.5 * inverse + square * polynomial(square, _STIRLING[1])
+    return (
+        value,
+        slope,
+        bend + inverse + square * (0.5 + inverse * polynomial(square, _STIRLING[2])),
+    )

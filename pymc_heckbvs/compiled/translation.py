@@ -13,8 +13,11 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.graph import FunctionGraph, rewrite_graph
 from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import graph_inputs
 
 from pymc_heckbvs.compiled.kernel_op import KernelOp
+from pymc_heckbvs.compiled.lanes import if_negative
+from pymc_heckbvs.compiled.special import log_gamma
 
 _INFIX = {"Add": " + ", "Sub": " - ", "Mul": " * ", "TrueDiv": " / "}
 _CALLS = {
@@ -25,7 +28,28 @@ _CALLS = {
     "Exp": "math.exp({0})",
     "Log": "math.log({0})",
     "Log1p": "math.log1p({0})",
-    "Maximum": "max({0}, {1})",
+    "Abs": "abs({0})",
+    "Pow": "math.exp({1} * math.log({0}))",
+    "Sinh": "0.5 * (math.exp({0}) - math.exp(-{0}))",
+    "Cosh": "0.5 * (math.exp({0}) + math.exp(-{0}))",
+    "Tanh": "1.0 - 2.0 / (math.exp(2.0 * {0}) + 1.0)",
+    "ArcSinh": "if_negative({0}, -1.0, 1.0) * math.log(abs({0}) + math.sqrt(1.0 + {0} * {0}))",
+    "Sigmoid": "1.0 / (1.0 + math.exp(-{0}))",
+    "Softplus": "if_negative({0}, 0.0, {0}) + math.log1p(math.exp(-abs({0})))",
+    "GammaLn": "log_gamma({0})[0]",
+    "Psi": "log_gamma({0})[1]",
+    "TriGamma": "log_gamma({0})[2]",
+    # Lanes do not branch, so a truth value is 1.0 or 0.0.
+    "Maximum": "if_negative({0} - {1}, {1}, {0})",
+    "Minimum": "if_negative({0} - {1}, {0}, {1})",
+    "Sign": "if_negative({0}, -1.0, if_negative(-{0}, 1.0, 0.0))",
+    "LT": "if_negative({0} - {1}, 1.0, 0.0)",
+    "GT": "if_negative({1} - {0}, 1.0, 0.0)",
+    "LE": "if_negative({1} - {0}, 0.0, 1.0)",
+    "GE": "if_negative({0} - {1}, 0.0, 1.0)",
+    "EQ": "if_negative(-abs({0} - {1}), 0.0, 1.0)",
+    "AND": "{0} * {1}",
+    "Switch": "if_negative(-abs({0}), {1}, {2})",
     "Cast": "{0}",
     "Identity": "{0}",
     "Second": "{1}",
@@ -46,7 +70,8 @@ def translate(
         graph = rewrite_graph(FunctionGraph(inputs, outputs), include=["merge"])
     operations = (node.op.scalar_op for node in graph.apply_nodes)
     namespace = {op.kernel.__name__: op.kernel for op in operations if isinstance(op, KernelOp)}
-    exec(_source(graph, variables), namespace := namespace | {"math": math})
+    namespace |= {"math": math, "if_negative": if_negative, "log_gamma": log_gamma}
+    exec(_source(graph, variables), namespace)
     return namespace["derivatives"]
 
 
@@ -61,6 +86,14 @@ def _differentiate(value: Any, variables: list[Any]) -> list[Any]:
         entry for i, slope in enumerate(first) for entry in gradient(slope, variables[: i + 1])
     ]
     return [value, *first, *second]
+
+
+def _whole_number(variable: Any) -> int | None:
+    """Return the value of a part of the graph that has no input, if it is whole."""
+    if not all(isinstance(x, Constant) for x in graph_inputs([variable])):
+        return None
+    value = float(variable.eval(mode="FAST_COMPILE"))
+    return int(value) if value.is_integer() else None
 
 
 def _source(graph: FunctionGraph, variables: int) -> str:
@@ -85,8 +118,13 @@ def _source(graph: FunctionGraph, variables: int) -> str:
             code = results[call] + "".join(f"[{k}]" for k in op.part)
         elif operation in _INFIX:
             code = _INFIX[operation].join(operands)
-        else:
+        elif operation == "Pow" and (power := _whole_number(node.inputs[1])) is not None:
+            product = " * ".join([operands[0]] * abs(power)) or "1.0"  # the base may be negative
+            code = product if power >= 0 else f"1.0 / ({product})"
+        elif operation in _CALLS:
             code = _CALLS[operation].format(*operands)
+        else:
+            raise NotImplementedError(f"The operation {operation} cannot be compiled for lanes.")
         names[node.out] = f"x{len(names)}"
         lines.append(f"{names[node.out]} = {code}")
 

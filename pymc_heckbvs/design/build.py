@@ -68,7 +68,7 @@ def build_design(
         on_rows = [(x, own) for side, own in rows.by_side for x in side.expressions]
         sentinels.require_no_codes(table, (response.expression, rows.selected), on_rows, real)
     y = (binary_outcomes if family.is_binary else observed_outcomes)(table, response, rows.selected)
-    if rows.integrated and family != NORMAL:
+    if rows.integrated and "blanks" not in family.features:
         raise InputError(
             f"family={family.name!r} cannot integrate over blank covariates, and there are some in "
             f"{listed(rows.integrated)}. missing='drop' removes their rows."

@@ -59,13 +59,13 @@ class Design:
     def table(self) -> pd.DataFrame:
         return self.source if self.kept.all() else self.source[self.kept]
 
-    @property
+    @functools.cached_property
     def y_mean(self) -> float:
-        return 0.0 if self.family.is_binary else float(self.y.mean())
+        return self.family.location_and_scale(self.y)[0]
 
-    @property
+    @functools.cached_property
     def y_scale(self) -> float:
-        return 1.0 if self.family.is_binary else float(self.y.std(ddof=1))
+        return self.family.location_and_scale(self.y)[1]
 
     @property
     def y_by_row(self) -> Floats:

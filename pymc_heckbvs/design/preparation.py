@@ -8,7 +8,6 @@ import pandas as pd
 from pymc_heckbvs.design import Design, Equation, Term, formulas
 from pymc_heckbvs.design.coding import Coding
 from pymc_heckbvs.design.table import level_text
-from pymc_heckbvs.families import NORMAL
 from pymc_heckbvs.support.arrays import Floats, Mask
 from pymc_heckbvs.support.display import Summarised, Summary, Table
 from pymc_heckbvs.support.errors import listed
@@ -106,7 +105,7 @@ def _integrated(design: Design) -> dict[str, int]:
 def describe_outlier(design: Design) -> list[str]:
     squares = (design.y - design.y_mean) ** 2
     worst, share = squares.argmax(), squares.max() / squares.sum()
-    if share < _DOMINANT or design.n_selected < 20 or design.family != NORMAL:
+    if share < _DOMINANT or design.n_selected < 20 or design.family.resists_outliers:
         return []
     row = np.flatnonzero(design.kept)[np.flatnonzero(design.selected)[worst]] + 1
     return [

@@ -14,7 +14,7 @@ from pymc.pytensorf import normalize_rng_param
 from pytensor.tensor.random.basic import gamma, normal
 from pytensor.tensor.random.utils import normalize_size_param
 
-from pymc_heckbvs.families.normal_cdf import inverse_mills, normal_log_cdf
+from pymc_heckbvs.families.normal.cdf import inverse_mills, normal_log_cdf
 from pymc_heckbvs.priors import MOMPrior
 from pymc_heckbvs.support.arrays import Graph
 

@@ -18,15 +18,14 @@ from pymc_heckbvs.compiled.lanes import (
     zero_lanes,
 )
 from pymc_heckbvs.design import Design
-from pymc_heckbvs.families import NORMAL, Family, Tag, by_family
+from pymc_heckbvs.families import Family, Tag
+from pymc_heckbvs.families.dispatch import by_family
 from pymc_heckbvs.sampling.units import Parameters
 from pymc_heckbvs.support.arrays import Floats
 from pymc_heckbvs.support.errors import InputError, require_choice
 from pymc_heckbvs.support.workers import Workers
 
-KINDS = ("unconditional", "selected", "unselected", "observed", "probability", "mills")
-_GRAPHS = (*KINDS, *(f"exp_{kind}" for kind in KINDS[:4]))
-_ARGUMENTS = ("mu", "index", "sigma", "rho", "nu")
+KINDS = Family.predictions
 _BLOCK = 256_000  # values at a time, so that they stay in the cache
 _PARTS = 16  # fixed, so that sums do not depend on the number of cores
 
@@ -44,24 +43,29 @@ class Kind(NamedTuple):
     def checked(cls, design: Design, name: str, natural_scale: bool) -> Kind:
         require_choice("kind", name, KINDS if design.has_selection else KINDS[:1])
         if natural_scale:  # with t errors, exp(y) has no mean
-            design.family.require_normal("natural_scale")
+            design.family.require("natural_scale")
         if natural_scale and name in KINDS[4:]:
             raise InputError(f"natural_scale does not apply to kind={name!r}.")
-        if natural_scale and re.search(r"\blog(10|2|1p)\(", design.response):
-            raise InputError(
-                f"natural_scale undoes a natural logarithm, and {design.response} is not one."
-            )
+        if natural_scale:
+            require_natural_logarithm(design)
         return cls(name, natural_scale, design.family)
 
     def uses(self, equation: str) -> bool:
         return self.name not in KINDS[4:] if equation == "outcome" else self.name != KINDS[0]
 
 
+def require_natural_logarithm(design: Design) -> None:
+    if re.search(r"\blog(10|2|1p)\(", design.response):
+        raise InputError(
+            f"natural_scale undoes a natural logarithm, and {design.response} is not one."
+        )
+
+
 class Expectations:
     """`x` and `w` are the equations' columns, and empty for one that the kind does not use."""
 
     def __init__(self, kind: Kind, parameters: Parameters, cores: int | None) -> None:
-        self.graph = _GRAPHS.index("exp_" * kind.natural_scale + kind.name)
+        self.graph = kind.family.predictions.index("exp_" * kind.natural_scale + kind.name)
         self.count, self.cores = len(parameters.rho), cores
         self.family, (beta, alpha, *errors) = kind.family.tag, parameters
         used = [beta] * kind.uses("outcome") + [alpha] * kind.uses("selection")
@@ -107,13 +111,13 @@ class Expectations:
 
 
 def _means_of(family: Family) -> Callable[[int, Any], Any]:
-    def lanes_of(name: str) -> Callable[..., Any]:
-        graph = with_derivatives(f"families.{family.name}_means.{name}", 2, arguments=_ARGUMENTS)
-        return inlined(
-            lambda mu, index, sigma, rho, nu: _as_lanes(graph(mu, index, sigma, rho, nu))
-        )
+    arguments = "mu", "index", "sigma", "rho", family.shape.name if family.shape else "shape"
 
-    return one_of(*map(lanes_of, _GRAPHS if family == NORMAL else KINDS))
+    def lanes_of(name: str) -> Callable[..., Any]:
+        graph = with_derivatives(f"{family.means}.{name}", 2, arguments=arguments)
+        return inlined(lambda *given: _as_lanes(graph(*given)))
+
+    return one_of(*map(lanes_of, family.predictions))
 
 
 _expectation = by_family(_means_of)

@@ -1,6 +1,5 @@
 """Predictions for rows, the population's mean, and draws of the unobserved outcomes."""
 
-import dataclasses
 import math
 from collections.abc import Iterator
 
@@ -10,9 +9,8 @@ from scipy import special
 
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.estimability import estimable_columns
-from pymc_heckbvs.estimates.expectations import Expectations, Kind
+from pymc_heckbvs.estimates.expectations import Expectations, Kind, require_natural_logarithm
 from pymc_heckbvs.estimates.summaries import SUMMARIES, summarise, summary_table
-from pymc_heckbvs.families import NORMAL
 from pymc_heckbvs.sampling.sample import Sample
 from pymc_heckbvs.sampling.units import Basis, Parameters
 from pymc_heckbvs.support.arrays import Floats, Mask
@@ -103,34 +101,20 @@ def population_mean(
     return table
 
 
-def outcome_errors(
-    index: Floats, rho: Floats, nu: Floats, selected: bool, rng: np.random.Generator
-) -> Floats:
-    """Draw standardised outcome errors, given whether rows with these indices are selected."""
-    side, log_uniform = 1.0 if selected else -1.0, -rng.standard_exponential(index.shape)
-    if np.isinf(nu).all():
-        selection_error = -side * special.ndtri_exp(log_uniform + special.log_ndtr(side * index))
-        independent = rng.standard_normal(index.shape)
-    else:
-        share = np.exp(log_uniform) * special.stdtr(nu, side * index)
-        selection_error = -side * special.stdtrit(nu, share)
-        spread = np.sqrt((nu + selection_error**2) / (nu + 1))
-        independent = spread * rng.standard_t(nu + 1, index.shape)
-    return rho * selection_error + np.sqrt(1 - rho**2) * independent
-
-
 def impute(
     sample: Sample, count: int, natural_scale: bool, rng: np.random.Generator
 ) -> pd.DataFrame:
     design = sample.design
-    # A single draw of exp(y) needs no mean, so t errors are as good as normal ones here.
-    as_checked = design if design.family.is_binary else dataclasses.replace(design, family=NORMAL)
-    kind = Kind.checked(as_checked, "unselected", natural_scale)
+    if natural_scale and design.family.is_binary:
+        design.family.require("natural_scale")
+    if natural_scale:  # a single draw of exp(y) needs no mean, so any continuous family will do
+        require_natural_logarithm(design)
+    kind = Kind.checked(design, "unselected", False)
     x, w = matrices(design, kind, design.table, ~design.selected)
-    beta, alpha, sigma, rho, nu = (draws[:count] for draws in sample.parameters)
-    drawn = x @ beta.T + sigma * outcome_errors(w @ alpha.T, rho, nu, False, rng)
+    beta, alpha, sigma, rho, shape = (draws[:count] for draws in sample.parameters)
+    drawn = x @ beta.T + sigma * design.family.draw_errors(w @ alpha.T, rho, shape, False, rng)
     completed = np.repeat(design.y_by_row[:, None], count, axis=1)
-    completed[~design.selected] = drawn > 0 if design.family.is_binary else drawn
+    completed[~design.selected] = design.family.observed(drawn)
     columns = pd.RangeIndex(1, count + 1, name="imputation")
     return pd.DataFrame(
         np.exp(completed) if natural_scale else completed, design.table.index, columns

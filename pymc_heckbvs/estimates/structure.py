@@ -54,9 +54,7 @@ def exclusion_restrictions(design: Design, models: Mask, weights: Floats) -> Exc
     terms = pd.Index([term.name for term in design.selection.terms], name="term")
     by_term = pd.Series((weights @ excluded).clip(0, 1), terms, name="probability")
     at_least_one = min(float(weights @ excluded.any(axis=1)), 1.0)
-    return ExclusionRestrictions(
-        by_term, at_least_one, "t" if design.family.has_shape else "normal"
-    )
+    return ExclusionRestrictions(by_term, at_least_one, design.family.errors_are)
 
 
 def require_enough_rows(design: Design, models: Mask, weights: Floats) -> None:

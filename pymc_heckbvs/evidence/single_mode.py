@@ -16,12 +16,13 @@ from pymc_heckbvs.evidence.non_local.factors import log_factor
 from pymc_heckbvs.evidence.propagation.nodes import laplace_node
 from pymc_heckbvs.evidence.propagation.quadratic import Fit, expand, jacobian, new_fit
 from pymc_heckbvs.evidence.propagation.sites import TAYLOR
-from pymc_heckbvs.families import is_normal
+from pymc_heckbvs.families.dispatch import trait
 from pymc_heckbvs.posterior.linear_algebra import copy_block, invert, multiply
 from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.support.arrays import Floats, Mask
 
 _NEAR_ZERO = 0.01  # where a coefficient new to a carried start begins
+_has_two_step = trait(lambda family: "two_step()" in family.features)
 
 
 @allocating
@@ -156,7 +157,7 @@ def laplace(problem: Problem, model: Mask, other_mode: Floats) -> tuple[float, F
     fit, mode = new_fit(problem, model, False), np.zeros(len(other_mode))
     if fit.log_constant == -math.inf:
         return -math.inf, mode
-    point = _two_step(problem, fit) if is_normal(problem.family) else _uncorrelated(problem, fit)
+    point = _two_step(problem, fit) if _has_two_step(problem.tag) else _uncorrelated(problem, fit)
     carried = _carried(fit, other_mode, point)
     carried_value = _log_posterior(problem, fit, carried)
     value = _log_posterior(problem, fit, point)

@@ -24,7 +24,6 @@ from pymc_heckbvs.compiled.lanes import (
 )
 from pymc_heckbvs.evidence.correlation.normal_slices import PosteriorOfZ, Slice, slices
 from pymc_heckbvs.evidence.non_local.factor_means import absorb_factor, absorb_tails
-from pymc_heckbvs.families import Family
 from pymc_heckbvs.posterior.column_prior import (
     COLLINEAR,
     ColumnPrior,
@@ -100,14 +99,14 @@ def lanes_around(
     everything = np.arange(len(problem.columns))
     pieces = list(slices(problem, model, posterior, everything, with_skewness=False))
     expansions = [expansion_of(problem, piece) for piece in pieces]
-    if Family.of(problem.family).is_mixture:
+    if not problem.family.is_log_concave:
         expansions = _stiffened(problem, pieces, expansions)
     return expansions, posterior.log_marginal + np.log([piece.weight for piece in pieces])
 
 
 def expansion_of(problem: Problem, piece: Slice) -> Floats:
     varies, curvature = problem.prior.term >= 0, symmetric(piece.expansion.curvature[:-1, :-1])
-    if Family.of(problem.family).has_shape:
+    if problem.family.shape:
         curvature[-2, -2] *= _SHAPE_STIFFNESS
     gradient = piece.expansion.gradient[:-1] + piece.mean @ curvature[piece.columns]
     rows = np.vstack([curvature[varies], gradient])

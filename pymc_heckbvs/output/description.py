@@ -3,7 +3,6 @@
 from itertools import compress
 
 from pymc_heckbvs.engines.engine import Engine
-from pymc_heckbvs.families import NORMAL
 
 
 def describe(engine: Engine) -> dict[str, str]:
@@ -21,8 +20,7 @@ def describe(engine: Engine) -> dict[str, str]:
         if design.auxiliary:
             lines["Blanks"] += f" with the help of {', '.join(design.auxiliary)}"
     lines["Terms"] = " and ".join(f"{len(e.terms)} {name}" for name, e in design.equations.items())
-    if design.family != NORMAL:
-        lines["Family"] = f"{design.family.name}: {design.family.description}"
+    lines |= design.family.describe()
     if space.max_size < len(space.free):
         lines["Terms"] += f"; at most {space.max_size} free terms in a model"
     if space.forced.any():
@@ -31,7 +29,7 @@ def describe(engine: Engine) -> dict[str, str]:
         )
     others = [str(engine.priors.scale)] * ("sigma" in design.error_names)
     others += [str(engine.priors.rho)] * design.has_selection
-    others += ["log((nu - 1)/10) ~ N(0, 1)"] * design.family.has_shape
+    others += [design.family.shape.prior] if design.family.shape else []
     return lines | {
         "Coefficient prior": str(engine.priors.coefficients),
         "Model prior": str(engine.priors.models),

@@ -11,7 +11,6 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pymc_heckbvs.design import Design
 from pymc_heckbvs.estimates.request import DRAWS
 from pymc_heckbvs.estimates.searched import Search
 from pymc_heckbvs.output.plots import Plots
@@ -163,8 +162,7 @@ def _population_mean(search: Search) -> str:
         to_precision(x, sd)
         for x in (*corrected[["mean", "lower", "upper"]], table.loc["naive", "mean"])
     )
-    is_binary = search.design.family.is_binary
-    subject, noun = ("prevalence", "prevalence") if is_binary else ("mean outcome", "mean")
+    subject, noun = search.design.family.mean_is
     return (
         f"The {subject} is {naive} in the observed rows. Corrected for selection, the whole "
         f"population's {noun} is {mean} (95% interval {lower} to {upper})."
@@ -227,7 +225,7 @@ def _coefficients(search: Search) -> list[str]:
     return [
         _paragraph(
             "These are averaged over models, with a coefficient counted as zero where its term is "
-            f"out. {_on_scales(search.design)}"
+            f"out. {search.design.family.describe_units(has_selection)}"
         ),
         _figure(Plots(search).coefficients(), "Coefficients with 95% intervals"),
         _table(as_text(shown, title=f"Posterior means and 95% intervals{hidden}")),
@@ -255,18 +253,6 @@ def _bias(search: Search) -> list[str]:
     ]
 
 
-def _on_scales(design: Design) -> str:
-    if design.family.is_binary:
-        return "Both equations are on the probit scale, and rho is their errors' correlation."
-    spread, scale = ("scale", "t") if design.family.has_shape else ("standard deviation", "probit")
-    text = f"Outcome coefficients are in the outcome's units, and sigma is its error's {spread}."
-    text += design.has_selection * (
-        f" Selection coefficients are on the {scale} scale; rho is the errors' correlation, and "
-        "lambda is rho times sigma."
-    )
-    return text + " The errors have nu degrees of freedom." * design.family.has_shape
-
-
 def _fit(search: Search) -> list[str]:
     design = search.design
     look = (
@@ -274,7 +260,7 @@ def _fit(search: Search) -> list[str]:
         if design.family.is_binary
         else "the points on the left stay near the band, and most bars in the rest reach the line"
     )
-    errors = "t" if design.family.has_shape else "normal"
+    errors = design.family.errors_are
     return [
         _paragraph(
             f"If the model fits, {look}."

@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 
 from pymc_heckbvs.design import Design, Equation
 from pymc_heckbvs.estimates.expectations import Expectations, Kind
-from pymc_heckbvs.estimates.predictions import outcome_errors
 from pymc_heckbvs.output.style import BLUE, GREY, ORANGE, panels
 from pymc_heckbvs.sampling.sample import Sample
 from pymc_heckbvs.sampling.units import Basis, Parameters
@@ -45,7 +44,7 @@ def plot_residuals(sample: Sample, rng: np.random.Generator) -> Figure:
         )
     else:
         index = np.tile(w @ typical.alpha[0], (_REPLICATES, 1))
-        replicated = outcome_errors(index, typical.rho, typical.nu, True, rng)
+        replicated = design.family.draw_errors(index, typical.rho, typical.shape, True, rng)
         _errors(axes, design, y, x @ typical.beta[0], typical.sigma[0], replicated)
     if design.has_selection:
         w = columns(design.selection, anyone)
@@ -70,7 +69,7 @@ def _errors(
     given = ", if selected" * design.has_selection
     _quantiles(quantiles, errors, replicated)
     quantiles.set(
-        title=f"Are the errors {design.family.name}?",
+        title=f"Are the errors {design.family.errors_are}?",
         xlabel=f"Model's quantiles{given}",
         ylabel="Error / σ",
     )

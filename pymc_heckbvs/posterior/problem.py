@@ -3,12 +3,12 @@
 There is one column for each parameter but ρ, in the order (α₀, α, θ₀, θ, τ). The
 outcome's are (−1, −x, y), so that they combine to the residual τy − θ₀ − xᵀθ.
 
-A t family's shape comes just before τ, with a column of zeros. A binary outcome has zeros for y,
+A family's shape comes just before τ, with a column of zeros. A binary outcome has zeros for y,
 and each row's other outcome columns are multiplied by its side, ±1.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -16,7 +16,7 @@ from scipy.linalg import block_diag
 from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.equation import columns_in, term_of_column
-from pymc_heckbvs.families import Tag
+from pymc_heckbvs.families import Family, Tag
 from pymc_heckbvs.posterior.column_prior import COLLINEAR, ColumnPrior, has_tails
 from pymc_heckbvs.priors import PopulationGPrior, Priors
 from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
@@ -38,7 +38,11 @@ class Problem(NamedTuple):
     prior: ColumnPrior
     nuisance_prior: tuple[float, ...]  # the hyperparameters of `priors.densities.nuisance`
     log_constant: float
-    family: Tag
+    tag: Tag
+
+    @property
+    def family(self) -> Family:
+        return cast(Family, self.tag.family)
 
 
 def lay_out(design: Design, priors: Priors) -> Problem:
@@ -61,7 +65,7 @@ def lay_out(design: Design, priors: Priors) -> Problem:
         prior=column_prior(columns.reshape(len(term), -1), term, outcome_start, design, priors),
         nuisance_prior=tuple(map(float, scale.hyperparameters + priors.rho.hyperparameters)),
         log_constant=log_constant,
-        family=design.family.tag,
+        tag=design.family.tag,
     )
 
 
@@ -100,7 +104,7 @@ def _blank_columns(count: int, n_selected: int, n_unselected: int) -> tuple[Floa
 def _term_of_parameter(design: Design) -> Indices:
     outcome = term_of_column(design.outcome.terms)
     selection = term_of_column(design.selection.terms) + len(design.outcome.terms)
-    last = [-1] * (1 + design.family.has_shape)
+    last = [-1] * (1 + design.family.n_shapes)
     return np.array([-1, *selection, -1, *outcome, *last], np.int64)
 
 
@@ -128,7 +132,7 @@ def column_prior(
     prior, intercept = priors.coefficients, INTERCEPT_SD**-2
     if isinstance(prior, PopulationGPrior):
         raise InputError("That prior is for linear models. A Heckman model's default is 'scaled'.")
-    shape = np.eye(int(design.family.has_shape))  # its prior is standard normal
+    shape = np.eye(design.family.n_shapes)  # its prior is standard normal
     w, x = flat[1:outcome_start], flat[outcome_start + 1 : -1 - len(shape), : design.n_selected]
     w_products, x_products = w @ w.T / design.n_rows, x @ x.T / design.n_selected
     mean_products = block_diag(1.0, w_products, 1.0, x_products, shape, 1.0)

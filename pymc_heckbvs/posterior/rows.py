@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import inlined, kernel
 from pymc_heckbvs.compiled.lanes import Lanes, broadcast
-from pymc_heckbvs.families import NORMAL, Family, Tag, by_family
+from pymc_heckbvs.families import Family, Tag
+from pymc_heckbvs.families.dispatch import by_family
 from pymc_heckbvs.posterior.two_by_two import Pair, Symmetric
 
 # What a family's graphs may take.
@@ -19,7 +20,7 @@ ARGUMENTS = (
 class Row(NamedTuple):
     """What a row's likelihood depends on, besides its index and residual."""
 
-    family: Tag
+    tag: Tag
     is_selected: bool
     z: Lanes
     shape: Lanes
@@ -69,7 +70,7 @@ def _as_site(value: Lanes, slopes: tuple[Lanes, ...], bends: tuple[tuple[Lanes, 
 def derivatives_of(family: Family, suffix: str = "") -> Callable[..., Any]:
     """Return a compiled function of a row, a point, a covariance and a mixture's log precision."""
     selected, unselected = (
-        with_derivatives(f"families.{family.name}.{name}{suffix}", 4, arguments=ARGUMENTS)
+        with_derivatives(f"{family.densities}.{name}{suffix}", 4, arguments=ARGUMENTS)
         for name in ("selected", "unselected")
     )
 
@@ -79,7 +80,7 @@ def derivatives_of(family: Family, suffix: str = "") -> Callable[..., Any]:
         return _as_site(*unselected(*arguments_of(row, point, covariance, part)))
 
     # The longer graphs would take too long to compile again at each use.
-    return inlined(site) if family == NORMAL or suffix else kernel(site)
+    return inlined(site) if family.skews_one_way or suffix else kernel(site)
 
 
 closed_form_site = by_family(derivatives_of)
@@ -88,5 +89,5 @@ closed_form_site = by_family(derivatives_of)
 @inlined
 def taylor_site(row: Row, point: Pair) -> Site:
     zero = broadcast(0.0)
-    site: Site = closed_form_site(row.family, row, point, (zero, zero, zero), zero)
+    site: Site = closed_form_site(row.tag, row, point, (zero, zero, zero), zero)
     return site

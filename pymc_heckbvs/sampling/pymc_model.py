@@ -11,13 +11,10 @@ from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.estimability import estimable_columns
 from pymc_heckbvs.distributions import (
     GroupedMOM,
-    Heckman,
-    HeckmanProbit,
-    HeckmanT,
     g_prior,
     non_local,
 )
-from pymc_heckbvs.families import degrees_of_freedom
+from pymc_heckbvs.families.family import Shape
 from pymc_heckbvs.priors import (
     BetaCorrelation,
     GammaScale,
@@ -38,10 +35,11 @@ def build(design: Design, priors: Priors) -> pm.Model:
     w, x = design.selection.with_intercept()[1:].T, design.outcome.with_intercept()[1:].T
     x_on_all_rows = _on_all_rows(design, x)
     unknown = np.where(np.isnan(x_on_all_rows).any(axis=1), np.nan, 0.0)
+    family = design.family
     with pm.Model(coords=coordinates(design), model=None) as model:
         theta = _standardised("outcome", design, x, priors.coefficients)
         alpha = _standardised("selection", design, w, priors.coefficients)
-        sigma = pt.ones(()) if design.family.is_binary else _sigma(priors.scale, design.y_scale)
+        sigma = pt.ones(()) if family.is_binary else _sigma(priors.scale, design.y_scale)
         rho = _rho(priors.rho)
         pm.Deterministic("beta", outcome_coefficients(design, *theta, sigma), dims="outcome_column")
         pm.Deterministic(
@@ -50,12 +48,9 @@ def build(design: Design, priors: Priors) -> pm.Model:
         # NaN is added last, where it cannot reach a gradient.
         mu = design.y_mean + sigma * (theta[0] + np.nan_to_num(x_on_all_rows) @ theta[1]) + unknown
         index, data = alpha[0] + w @ alpha[1], {"observed": design.y_by_row, "dims": "row"}
-        if design.family.is_binary:
-            HeckmanProbit("y", mu, index, rho, **data)
-        elif design.family.has_shape:
-            HeckmanT("y", mu, index, sigma, rho, _nu(), **data)
-        else:
-            Heckman("y", mu, index, sigma, rho, **data)
+        errors = [rho] if family.is_binary else [sigma, rho]
+        shapes = [_shape(family.shape)] if family.shape else []
+        family.distribution("y", mu, index, *errors, *shapes, **data)
     return model
 
 
@@ -110,11 +105,11 @@ def _sigma(prior: ScalePrior, y_scale: float) -> Graph:
     return pm.LogNormal("sigma", math.log(y_scale), 1.0)
 
 
-def _nu() -> Graph:
+def _shape(shape: Shape) -> Graph:
     def distribution(size: Graph) -> Graph:
-        return degrees_of_freedom(pm.LogNormal.dist(size=size))
+        return shape.of_exp(pm.LogNormal.dist(size=size))
 
-    return pm.CustomDist("nu", dist=distribution, default_transform=Interval(1, None))
+    return pm.CustomDist(shape.name, dist=distribution, default_transform=Interval(*shape.bounds))
 
 
 def _rho(prior: CorrelationPrior) -> Graph:

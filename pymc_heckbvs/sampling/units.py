@@ -6,7 +6,6 @@ import numpy as np
 
 from pymc_heckbvs.design import Design, Equation
 from pymc_heckbvs.design.equation import columns_in, term_of_column
-from pymc_heckbvs.families import degrees_of_freedom
 from pymc_heckbvs.support.arrays import Floats
 
 
@@ -50,29 +49,29 @@ class Parameters(NamedTuple):
     alpha: Floats
     sigma: Floats
     rho: Floats
-    nu: Floats  # infinite for normal errors
+    shape: Floats  # infinite if the family has none
 
     @classmethod
     def of(cls, design: Design, points: Floats) -> Parameters:
         theta, alpha = standardised(design, points)
-        sigma, nu = design.y_scale / points[..., -2], np.full(points.shape[:-1], np.inf)
+        sigma, shape = design.y_scale / points[..., -2], np.full(points.shape[:-1], np.inf)
         if design.family.is_binary:
             sigma = np.ones_like(sigma)
-        if design.family.has_shape:
-            nu = degrees_of_freedom(np.exp(points[..., -3]))
+        if design.family.shape:
+            shape = design.family.shape.of_exp(np.exp(points[..., -3]))
         beta = outcome_coefficients(design, *theta, sigma)
         return cls(
             beta,
             Basis.of(design.selection).coefficients(*alpha),
             sigma,
             np.tanh(points[..., -1]),
-            nu,
+            shape,
         )
 
     def errors(self, design: Design) -> dict[str, Floats]:
-        """Return those of σ, ρ, λ = ρσ and ν that the model has."""
+        """Return those of σ, ρ, λ = ρσ and the shape that the model has."""
         every = self._asdict() | {"lambda": self.rho * self.sigma}
-        return {name: every[name] for name in design.error_names}
+        return {name: every.get(name, self.shape) for name in design.error_names}
 
     def flat(self, design: Design) -> Floats:
         """Return each draw in a row, as `coefficients.parameter_index` labels it."""
@@ -86,7 +85,7 @@ def standardised(design: Design, points: Floats) -> list[tuple[Floats, Floats]]:
     """Return the intercept and the slopes of the outcome equation, then of selection."""
     start = 1 + len(columns_in(design.selection.terms))
     return [
-        (points[..., start], points[..., start + 1 : -2 - design.family.has_shape]),
+        (points[..., start], points[..., start + 1 : -2 - design.family.n_shapes]),
         (points[..., 0], points[..., 1:start]),
     ]
 

@@ -14,8 +14,8 @@ from pymc_heckbvs.engines.blanks.covariate_model import Completion, add_square, 
 from pymc_heckbvs.posterior.linear_algebra import cholesky
 from pymc_heckbvs.support.arrays import Floats, Indices
 
-_selected = with_derivatives("families.normal.selected", variables=1)
-_unselected = with_derivatives("families.normal.unselected", variables=1)
+_selected = with_derivatives("pymc_heckbvs.families.normal.density.selected", variables=1)
+_unselected = with_derivatives("pymc_heckbvs.families.normal.density.unselected", variables=1)
 
 
 class Predictors(NamedTuple):

@@ -50,7 +50,7 @@ def _node_near(problem: Problem, fit: Fit, start: Node, z: float, best: float) -
     if not node.is_matched:
         return node
     if math.isnan(size) or (size >= 0.005 * slack and len(fit.point) <= WIDE):
-        cubics = zero_lanes(3, directions(problem.family) * problem.columns.shape[1])
+        cubics = zero_lanes(3, directions(problem.tag) * problem.columns.shape[1])
         skewness = skewness_correction(problem, fit, z, cubics)
     log_density = node.log_density + skewness.among_rows + skewness.with_factors
     return Node(

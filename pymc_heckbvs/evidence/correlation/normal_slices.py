@@ -12,7 +12,6 @@ from pymc_heckbvs.evidence.propagation.quadratic import Quadratic, expand, new_f
 from pymc_heckbvs.evidence.propagation.sites import TAYLOR
 from pymc_heckbvs.evidence.propagation.skewness import skewness_correction
 from pymc_heckbvs.evidence.propagation.third_derivatives import count_directions
-from pymc_heckbvs.families import Family
 from pymc_heckbvs.posterior.linear_algebra import symmetric
 from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.support.arrays import Floats, Indices, Mask
@@ -52,7 +51,7 @@ def slices(
     at: Floats | None = None,
 ) -> Iterator[Slice]:
     """Yield `WIDTH` slices, or those `at` given z, expanded in the columns `expanded`."""
-    mean, count = np.zeros(0), count_directions(Family.of(problem.family))
+    mean, count = np.zeros(0), count_directions(problem.family)
     rule = _gauss_rule(posterior) if at is None else (at, np.ones(len(at)))
     for z, weight in zip(*rule, strict=True):
         cubics = aligned_zeros(3, count * problem.columns.shape[1] * with_skewness)

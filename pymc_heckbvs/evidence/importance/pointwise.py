@@ -115,8 +115,6 @@ def _log_likelihood(problem: Problem, fit: Fit, point: LaneArray, z: float) -> L
                 for i in range(fit.quadratic.outcome_start, len(point)):
                     residual += point[i] * data[columns[i], lane, row]
                 side = broadcast(-data[problem.outcome_start, lane, row])
-                own = Row(
-                    problem.family, lane < problem.selected_lanes, broadcast(z), point[-2], side
-                )
+                own = Row(problem.tag, lane < problem.selected_lanes, broadcast(z), point[-2], side)
                 total += taylor_site(own, (index, residual)).value
     return total

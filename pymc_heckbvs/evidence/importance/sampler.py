@@ -13,7 +13,6 @@ from pymc_heckbvs.evidence.correlation.integral import WIDE
 from pymc_heckbvs.evidence.correlation.normal_slices import PosteriorOfZ, Slice, slices
 from pymc_heckbvs.evidence.importance.pointwise import PointwisePosterior
 from pymc_heckbvs.evidence.importance.proposal import Proposal
-from pymc_heckbvs.families import Family
 from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.support.arrays import Floats, Mask
 
@@ -89,7 +88,7 @@ def correct(problem: Problem, model: Mask, posterior: PosteriorOfZ) -> Correctio
     pieces = slices(
         problem, model, posterior, np.flatnonzero(problem.prior.term < 0), with_skewness=True
     )
-    if Family.of(problem.family).is_mixture:
+    if not problem.family.is_log_concave:
         pieces = (_as_integrated(piece, posterior) for piece in pieces)
     samplers = [
         _SliceSampler(problem, model, piece, rng)

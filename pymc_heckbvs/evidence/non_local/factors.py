@@ -15,7 +15,9 @@ from pymc_heckbvs.compiled.lanes import broadcast, if_negative, lane_maximum
 from pymc_heckbvs.posterior.column_prior import Factor
 from pymc_heckbvs.priors import NON_LOCAL
 
-_graphs = [with_derivatives(f"priors.{kind.__name__}.log_factor", 1) for kind in NON_LOCAL]
+_graphs = [
+    with_derivatives(f"pymc_heckbvs.priors.{kind.__name__}.log_factor", 1) for kind in NON_LOCAL
+]
 moment_factor, _any_factor = _graphs[0], one_of(*_graphs)
 
 # Gauss-Hermite rules. The stronger a coefficient, the nearer to normal its integrand is.

@@ -19,7 +19,7 @@ from pymc_heckbvs.evidence.non_local.factor_means import (
 from pymc_heckbvs.evidence.propagation.quadratic import Fit, expand
 from pymc_heckbvs.evidence.propagation.sites import TAYLOR
 from pymc_heckbvs.evidence.propagation.skewness import Skewness
-from pymc_heckbvs.families import is_mixture
+from pymc_heckbvs.families.dispatch import is_log_concave
 from pymc_heckbvs.posterior.linear_algebra import copy_block, invert, multiply
 from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.support.arrays import Floats
@@ -99,7 +99,7 @@ def laplace_node(problem: Problem, fit: Fit, z: float, tolerance: float) -> Node
         value = expand(problem, fit, z, TAYLOR, fit.quadratic)
         if value >= last_value:
             rise, log_volume = _newton_step(fit, step)
-            if is_mixture(problem.family) and math.isnan(log_volume):
+            if not is_log_concave(problem.tag) and math.isnan(log_volume):
                 rise = _ridged_step(fit, step)
             if not rise > tolerance:
                 log_mass = value + rise + log_volume
@@ -131,7 +131,7 @@ def matched_node(problem: Problem, fit: Fit, z: float, tolerance: float) -> Node
             here = z - (z - easy) * left / max(steps, 1)
             move(fit.point, node.mean, here - node.z, node.drift)
             node = _propagate(problem, fit, here, (20.0 if left else 1.0) * tolerance, rate)
-    if is_mixture(problem.family) and fit.cautious and math.isnan(node.log_density):
+    if not is_log_concave(problem.tag) and fit.cautious and math.isnan(node.log_density):
         move(fit.point, start, 0.0, start)
         return laplace_node(problem, fit, z, tolerance)
     return node

@@ -12,7 +12,7 @@ from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
 from pymc_heckbvs.compiled.lanes import LaneArray, as_lanes, broadcast, lane_sum, zero_lanes
 from pymc_heckbvs.evidence.propagation.sites import TAYLOR, renewed_site
-from pymc_heckbvs.families import has_shape
+from pymc_heckbvs.families.dispatch import has_shape
 from pymc_heckbvs.posterior.column_prior import (
     Factor,
     list_columns,
@@ -36,8 +36,8 @@ RUN = 64  # lanes in a run, whose columns then stay in the cache
 _MEAN, _COVARIANCE, _GRADIENT, _CURVATURE, _Z_CROSS, _SHAPE_CROSS = 0, 2, 5, 7, 10, 12
 _SCRATCH_ROWS = 14
 
-jacobian = with_derivatives("families.normal.jacobian", variables=1)
-nuisance_prior = with_derivatives("priors.densities.nuisance", variables=2)
+jacobian = with_derivatives("pymc_heckbvs.families.normal.density.jacobian", variables=1)
+nuisance_prior = with_derivatives("pymc_heckbvs.priors.densities.nuisance", variables=2)
 
 
 class Quadratic(NamedTuple):
@@ -158,7 +158,7 @@ def row_state(
 @inlined
 def row_of(problem: Problem, is_selected: bool, lane: int, z: float, shape: float) -> Row:
     side = -as_lanes(problem.columns)[problem.outcome_start, lane]
-    return Row(problem.family, is_selected, broadcast(z), broadcast(shape), side)
+    return Row(problem.tag, is_selected, broadcast(z), broadcast(shape), side)
 
 
 @kernel
@@ -182,7 +182,7 @@ def _update_sites(
         value += present[i] * site.value
         z_slope += present[i] * site.z.slope
         z_curvature += present[i] * site.z.curvature
-        if has_shape(problem.family):
+        if has_shape(problem.tag):
             rows[_SHAPE_CROSS, i], rows[_SHAPE_CROSS + 1, i] = site.shape.cross
             shape_slope += present[i] * site.shape.slope
             shape_curvature += present[i] * site.shape.curvature
@@ -271,7 +271,7 @@ def expand(problem: Problem, fit: Fit, z: float, rate: float, into: Quadratic) -
         predict(data, fit, (start, stop), equations, rate != TAYLOR)
         value += _update_sites(problem, fit, (start, stop), z, rate, into)
         _accumulate(data, fit.scratch, (start, stop), equations, into)
-        if has_shape(problem.family):
+        if has_shape(problem.tag):
             _accumulate_shape(data, fit.scratch, (start, stop), equations, into)
         start = stop
     return value

@@ -1,12 +1,14 @@
 """A t row's likelihood averaged over a normal, as a sum of normal rows over their precision."""
 
 import math
+from typing import cast
 
 from numpy.polynomial import hermite_e
 
 from pymc_heckbvs.compiled.jit import inlined, kernel
 from pymc_heckbvs.compiled.lanes import Lanes, broadcast, if_negative
-from pymc_heckbvs.families import T, degrees_of_freedom
+from pymc_heckbvs.families.dispatch import by_family
+from pymc_heckbvs.families.family import Shape
 from pymc_heckbvs.posterior.rows import Common, Row, Site, derivatives_of
 from pymc_heckbvs.posterior.two_by_two import Pair, Symmetric, quadratic_form
 
@@ -14,13 +16,14 @@ from pymc_heckbvs.posterior.two_by_two import Pair, Symmetric, quadratic_form
 _NODES, _WEIGHTS = hermite_e.hermegauss(10)
 _SHRINK = 0.9
 
-_part, _degrees = derivatives_of(T, "_part"), inlined(degrees_of_freedom)
+_part = by_family(lambda family: derivatives_of(family, "_part"))
+_degrees = by_family(lambda family: inlined(cast(Shape, family.shape).of_exp))
 
 
 @inlined
 def _precision(row: Row, point: Pair, spread: Symmetric) -> tuple[Lanes, Lanes]:
     """Return the shape and the mean of a gamma density near the posterior of the precision."""
-    nu = _degrees(math.exp(row.shape))
+    nu = _degrees(row.tag, math.exp(row.shape))
     freedom, wall = nu, (broadcast(-1.0), broadcast(0.0))
     if row.is_selected:
         growth = math.exp(row.z)
@@ -86,7 +89,7 @@ def mixture_site(row: Row, point: Pair, spread: Symmetric) -> Site:
     for j in range(len(_NODES)):
         k = (j + len(_NODES) // 2) % len(_NODES)  # a middle node comes first, and sets the level
         offset, weight = _node(k, scale)
-        part = _part(row, point, spread, centre + offset)
+        part = _part(row.tag, row, point, spread, centre + offset)
         level = level if j else part.value
         weight *= math.exp(part.value - level + 0.5 * _NODES[k] ** 2)
         total += weight

@@ -11,7 +11,7 @@ import math
 from pymc_heckbvs.compiled.jit import inlined
 from pymc_heckbvs.compiled.lanes import broadcast, if_negative
 from pymc_heckbvs.evidence.propagation.scale_mixture import mixture_site
-from pymc_heckbvs.families import by_family
+from pymc_heckbvs.families.dispatch import by_family
 from pymc_heckbvs.posterior.rows import Common, Row, Site, closed_form_site, taylor_site
 from pymc_heckbvs.posterior.two_by_two import (
     Pair,
@@ -70,17 +70,17 @@ def _matched(averaged: Site, offset: Pair, spread: Symmetric, old: Old, rate: fl
 
 @inlined
 def _in_closed_form(row: Row, point: Pair, spread: Symmetric) -> Site:
-    site: Site = closed_form_site(row.family, row, point, spread, broadcast(0.0))
+    site: Site = closed_form_site(row.tag, row, point, spread, broadcast(0.0))
     return site
 
 
-_averaged = by_family(lambda family: mixture_site if family.is_mixture else _in_closed_form)
+_averaged = by_family(lambda family: mixture_site if family.is_scale_mixture else _in_closed_form)
 
 
 @inlined
 def averaged_site(row: Row, point: Pair, spread: Symmetric) -> Site:
     """Expand the log of the row's likelihood, averaged over N(point, spread)."""
-    site: Site = _averaged(row.family, row, point, spread)
+    site: Site = _averaged(row.tag, row, point, spread)
     return site
 
 

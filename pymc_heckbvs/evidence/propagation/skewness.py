@@ -118,7 +118,7 @@ def _find_cubics(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> tup
         for lane in range(start, stop):
             mean, covariance, site = row_state(fit.sites[start:], fit.scratch, lane - start)
             row = row_of(problem, is_selected, lane, z, fit.point[-2])
-            own = cubics_of(problem.family, row, mean, covariance, site)
+            own = cubics_of(problem.tag, row, mean, covariance, site)
             for k in range(len(own)):
                 sizes += abs(own[k][0])
                 squares += _add_cubic(cubics, lane, k, data.shape[1], own[k], covariance)

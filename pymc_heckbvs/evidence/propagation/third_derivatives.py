@@ -1,12 +1,14 @@
 """A row's third derivatives, as a sum of cubes along a few directions."""
 
 import math
+from collections.abc import Callable
 
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import inlined
 from pymc_heckbvs.compiled.lanes import Lanes, broadcast, if_negative
 from pymc_heckbvs.evidence.propagation.sites import Old, averaged_site, cavity
-from pymc_heckbvs.families import NORMAL, Family, by_family, trait
+from pymc_heckbvs.families import Family
+from pymc_heckbvs.families.dispatch import by_family, trait
 from pymc_heckbvs.posterior.rows import ARGUMENTS, Row, arguments_of
 from pymc_heckbvs.posterior.two_by_two import (
     Pair,
@@ -19,14 +21,28 @@ from pymc_heckbvs.posterior.two_by_two import (
 
 type Cubic = tuple[Lanes, Pair]  # a skewness and its direction
 
-_selected_slope, _unselected_slope = (
-    with_derivatives(f"families.normal.{name}", variables=2, of_slope=True, arguments=ARGUMENTS)
-    for name in ("selected", "unselected")
-)
-
 
 def count_directions(family: Family) -> int:
-    return 1 if family == NORMAL else 4
+    return 1 if family.skews_one_way else 4
+
+
+def _derivatives_in_index(family: Family) -> Callable[..., tuple[Lanes, Lanes, Lanes]]:
+    selected, unselected = (
+        with_derivatives(f"{family.densities}.{name}", 2, of_slope=True, arguments=ARGUMENTS)
+        for name in ("selected", "unselected")
+    )
+
+    def derivatives(row: Row, centre: Pair, spread: Symmetric) -> tuple[Lanes, Lanes, Lanes]:
+        if row.is_selected:
+            _, (bend, cross), ((third,), _) = selected(*arguments_of(row, centre, spread, 0.0))
+        else:
+            _, (bend, cross), ((third,), _) = unselected(*arguments_of(row, centre, spread, 0.0))
+        return bend, cross, third
+
+    return inlined(derivatives)
+
+
+_in_index = by_family(_derivatives_in_index)
 
 
 @inlined
@@ -37,12 +53,9 @@ def _cubic(third: Lanes, direction: Pair, covariance: Symmetric) -> Cubic:
 
 @inlined
 def _along_selection(row: Row, mean: Pair, covariance: Symmetric, site: Old) -> tuple[Cubic]:
-    """A normal row departs from a quadratic only where its chance of selection changes."""
+    """Such a row departs from a quadratic only where its chance of selection changes."""
     centre, spread = cavity(mean, covariance, site)
-    if row.is_selected:
-        _, (bend, cross), ((third,), _) = _selected_slope(*arguments_of(row, centre, spread, 0.0))
-    else:
-        _, (bend, cross), ((third,), _) = _unselected_slope(*arguments_of(row, centre, spread, 0.0))
+    bend, cross, third = _in_index(row.tag, row, centre, spread)
     at_cavity = broadcast(1.0), if_negative(bend, cross / bend, 0.0)
     matched, _ = updated(averaged_site(row, centre, spread).curvature, -1.0, spread)
     return (_cubic(third, carried(at_cavity, matched, spread), updated(spread, 1.0, matched)[0]),)
@@ -77,4 +90,4 @@ def _along_four(row: Row, mean: Pair, covariance: Symmetric, site: Old) -> tuple
 
 
 directions = trait(count_directions)
-cubics_of = by_family(lambda family: _along_selection if family == NORMAL else _along_four)
+cubics_of = by_family(lambda family: _along_selection if family.skews_one_way else _along_four)

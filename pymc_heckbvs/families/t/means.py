@@ -2,7 +2,7 @@
 
 import pytensor.tensor as pt
 
-from pymc_heckbvs.families.student_cdf import student_hazard, student_log_cdf
+from pymc_heckbvs.families.t.cdf import student_hazard, student_log_cdf
 from pymc_heckbvs.support.arrays import Graph
 
 

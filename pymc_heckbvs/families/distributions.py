@@ -15,8 +15,10 @@ from pytensor.tensor.random.basic import gamma
 from pytensor.tensor.random.basic import normal as standard_normal
 from pytensor.tensor.random.utils import normalize_size_param
 
-from pymc_heckbvs.families import normal, probit, t
-from pymc_heckbvs.families.normal_cdf import inverse_mills
+from pymc_heckbvs.families.normal import density as normal
+from pymc_heckbvs.families.normal.cdf import inverse_mills
+from pymc_heckbvs.families.probit import density as probit
+from pymc_heckbvs.families.t import density as t
 from pymc_heckbvs.support.arrays import Graph
 from pymc_heckbvs.support.errors import InputError
 

@@ -9,7 +9,7 @@ from pytensor.tensor.elemwise import Elemwise
 
 from pymc_heckbvs.compiled import bivariate
 from pymc_heckbvs.compiled.kernel_op import KernelOp
-from pymc_heckbvs.families.normal_cdf import NormalLogCdf
+from pymc_heckbvs.families.normal.cdf import NormalLogCdf
 
 _AT_ZERO = np.float64(1 / math.sqrt(2 * math.pi))
 

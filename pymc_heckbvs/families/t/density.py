@@ -6,8 +6,9 @@ standard normal `shape`.
 
 import pytensor.tensor as pt
 
-from pymc_heckbvs.families import degrees_of_freedom, normal
-from pymc_heckbvs.families.student_cdf import mixing_log_pdf, student_log_cdf, student_log_pdf
+from pymc_heckbvs.families.normal import density as normal
+from pymc_heckbvs.families.t import degrees_of_freedom
+from pymc_heckbvs.families.t.cdf import mixing_log_pdf, student_log_cdf, student_log_pdf
 from pymc_heckbvs.support.arrays import Graph
 
 

@@ -2,9 +2,9 @@
 
 import pytensor.tensor as pt
 
-from pymc_heckbvs.families.bivariate_cdf import bivariate_log_cdf
-from pymc_heckbvs.families.normal_cdf import normal_log_cdf
-from pymc_heckbvs.families.normal_means import mills, probability
+from pymc_heckbvs.families.normal.cdf import normal_log_cdf
+from pymc_heckbvs.families.normal.means import mills, probability
+from pymc_heckbvs.families.probit.cdf import bivariate_log_cdf
 from pymc_heckbvs.support.arrays import Graph
 
 __all__ = ["mills", "observed", "probability", "selected", "unconditional", "unselected"]

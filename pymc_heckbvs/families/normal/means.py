@@ -5,7 +5,7 @@ The `exp_` versions are for exp(y), when y is a logarithm.
 
 import pytensor.tensor as pt
 
-from pymc_heckbvs.families.normal_cdf import inverse_mills, normal_log_cdf
+from pymc_heckbvs.families.normal.cdf import inverse_mills, normal_log_cdf
 from pymc_heckbvs.support.arrays import Graph
 
 

@@ -14,7 +14,7 @@ import math
 
 import pytensor.tensor as pt
 
-from pymc_heckbvs.families.normal_cdf import normal_log_cdf
+from pymc_heckbvs.families.normal.cdf import normal_log_cdf
 from pymc_heckbvs.support.arrays import Graph
 
 

@@ -6,8 +6,8 @@ residual, −side · (θ₀ + xᵀθ). The other arguments are as in the normal 
 
 import pytensor.tensor as pt
 
-from pymc_heckbvs.families.bivariate_cdf import bivariate_log_cdf
-from pymc_heckbvs.families.normal import correlation, unselected
+from pymc_heckbvs.families.normal.density import correlation, unselected
+from pymc_heckbvs.families.probit.cdf import bivariate_log_cdf
 from pymc_heckbvs.support.arrays import Graph
 
 __all__ = ["selected", "unselected"]

@@ -1,0 +1,123 @@
+"""What the rest of the package asks of a family of errors. Nothing here imports PyTensor."""
+
+import collections
+import hashlib
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from pymc_heckbvs.support.arrays import Floats, Graph
+from pymc_heckbvs.support.errors import InputError
+
+type Tag = Any  # stands for a family in compiled code, which is specialised on its type
+
+FAMILIES: dict[str, Family] = {}
+_namedtuple: Any = collections.namedtuple
+
+
+class Shape(NamedTuple):
+    """A parameter besides σ and ρ. The graphs take it as `shape`, which is standard normal."""
+
+    name: str
+    of_exp: Callable[[Any], Any]  # from exp(shape) to its value, by arithmetic alone
+    bounds: tuple[float, float | None]
+    prior: str
+    meaning: str
+    limits: tuple[str, str]  # what the model becomes at each bound
+
+
+class Family(ABC):
+    """Defining a subclass makes it a choice of `family`.
+
+    `densities` and `means` are dotted names, which are looked up only when Numba has to compile.
+    The first has the graphs `selected` and `unselected`, which take any of `rows.ARGUMENTS`. The
+    second has one for each of `predictions`, which takes any of mu, index, sigma, rho and the
+    shape's name.
+    """
+
+    name: ClassVar[str]
+    description: ClassVar[str]
+    errors_are: ClassVar[str]  # as in "normal errors"
+    densities: ClassVar[str]
+    means: ClassVar[str]
+    shape: ClassVar[Shape | None] = None
+    predictions: ClassVar[tuple[str, ...]] = (
+        *("unconditional", "selected", "unselected", "observed", "probability", "mills"),
+    )
+    features: ClassVar[frozenset[str]] = frozenset()  # that not every family has
+    tails_rival: ClassVar[str | None] = None  # the family that `heavy_tails` weighs it against
+
+    is_binary: ClassVar[bool] = False
+    is_log_concave: ClassVar[bool] = False  # at a fixed ρ, which spares some safeguards
+    is_scale_mixture: ClassVar[bool] = False  # with the graphs `selected_part`, `unselected_part`
+    skews_one_way: ClassVar[bool] = False  # if a row is quadratic but for its chance of selection
+    resists_outliers: ClassVar[bool] = True
+
+    sigma_is: ClassVar[str] = "scale"
+    index_is: ClassVar[str]  # the scale of the selection coefficients
+    mean_is: ClassVar[tuple[str, str]] = "mean outcome", "mean"
+
+    TagType: ClassVar[Any]
+
+    def __init_subclass__(cls) -> None:
+        # The name is part of each cached function's key, so editing a family renews its code.
+        source = hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest()[:8]
+        tag = _namedtuple(f"{cls.__name__}_{source}", "unused", module=cls.__module__)
+        tag.__qualname__, tag.family = f"{cls.__qualname__}.TagType", cls()
+        cls.TagType, FAMILIES[cls.name] = tag, tag.family
+
+    @abstractmethod
+    def draw_errors(
+        self, index: Floats, rho: Floats, shape: Floats, selected: bool, rng: np.random.Generator
+    ) -> Floats:
+        """Draw standardised outcome errors, given whether rows with these indices are selected."""
+
+    def distribution(self, name: str, *parameters: Graph, **options: Any) -> Graph:
+        """Add the outcome to a PyMC model, given mu, the index, and those of σ, ρ and the shape."""
+        raise InputError(f"family={self.name!r} has no PyMC distribution.")
+
+    @property
+    def tag(self) -> Tag:
+        return self.TagType(0)
+
+    @property
+    def errors(self) -> tuple[str, ...]:
+        """The parameters to report besides the coefficients."""
+        return ("sigma", "rho", "lambda", *([self.shape.name] if self.shape else []))
+
+    @property
+    def n_shapes(self) -> int:
+        return int(self.shape is not None)
+
+    def location_and_scale(self, y: Floats) -> tuple[float, float]:
+        """Return what standardises the outcome."""
+        return float(y.mean()), float(y.std(ddof=1))
+
+    def observed(self, latent: Floats) -> Floats:
+        return latent
+
+    def require(self, feature: str) -> None:
+        if feature not in self.features:
+            able = " or ".join(repr(name) for name, f in FAMILIES.items() if feature in f.features)
+            raise InputError(f"{feature} needs family={able}, and this model's is {self.name!r}.")
+
+    def describe(self) -> dict[str, str]:
+        return {"Family": f"{self.name}: {self.description}"}
+
+    def describe_units(self, has_selection: bool) -> str:
+        text = (
+            "Outcome coefficients are in the outcome's units, and sigma is its error's "
+            f"{self.sigma_is}."
+        )
+        text += has_selection * (
+            f" Selection coefficients are on the {self.index_is} scale; rho is the errors' "
+            "correlation, and lambda is rho times sigma."
+        )
+        return f"{text} {self.shape.meaning}" if self.shape else text
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self.TagType, "family")
