@@ -36,7 +36,7 @@ settings.load_profile("seeded")
 
 def pytest_collection_modifyitems(items):
     """One process compiles the other families while the second compiles the normal one."""
-    items.sort(key=lambda item: item.path.name != "test_families.py")
+    items.sort(key=lambda item: item.path.name != "test_family_features.py")
 
 
 def is_compiled_once(function):
@@ -116,3 +116,12 @@ def trap(seed, n=500, rho=0.5):
 
 def with_outcome(table, mean):
     return table.assign(y=(mean + table["e"]).where(table["s"] == 1)).drop(columns="e")
+
+
+def log_bayes_factor(x, y, v, g):
+    """The slides' equation (2), corrected, for each of the covariances `v`."""
+    x, y, v = x - x.mean(axis=-2, keepdims=True), y - y.mean(), v / np.reshape(g, (-1, 1, 1))
+    gram, pull = x.mT @ x + v, x.mT @ y
+    explained = (pull * np.linalg.solve(gram, pull[..., None])[..., 0]).sum(axis=-1)
+    volume = np.linalg.slogdet(gram)[1] - np.linalg.slogdet(v)[1]
+    return -(len(y) - 1) / 2 * np.log1p(-explained / (y @ y)) - volume / 2

@@ -133,7 +133,8 @@ def _stiffened(problem: Problem, pieces: list[Slice], expansions: list[Floats]) 
         mean = np.zeros(len(varies))
         mean[piece.columns] = piece.mean
         shares, directions = linalg.eigh(np.nan_to_num(expansion[:-1]), floor)
-        added = (floor @ directions * np.maximum(1 - shares, 0)) @ (floor @ directions).T
+        pushes = floor @ directions
+        added = (pushes * np.maximum(1 - shares, 0)) @ pushes.T
         return expansion + np.vstack([added, added @ mean[varies]])
 
     return list(map(raised, pieces, expansions, strict=True))

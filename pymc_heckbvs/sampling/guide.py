@@ -12,9 +12,8 @@ import numpy as np
 
 from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.evidence.correlation.scan import laplace_node_near
-from pymc_heckbvs.evidence.propagation.nodes import Node, matched_node
+from pymc_heckbvs.evidence.propagation.nodes import Node, matched_node, rate_after
 from pymc_heckbvs.evidence.propagation.quadratic import Quadratic, expand, new_fit, new_quadratic
-from pymc_heckbvs.evidence.propagation.sites import TAYLOR
 from pymc_heckbvs.evidence.propagation.skewness import Skewness
 from pymc_heckbvs.posterior.linear_algebra import symmetric
 from pymc_heckbvs.posterior.problem import Problem
@@ -117,6 +116,5 @@ def _approximate(
     node = laplace_node_near(problem, fit, start, z, best)
     if max(node.log_density, start.log_density) > best - _WORTH_MATCHING:
         node = matched_node(problem, fit, z, 0.01)
-    rate = 0.2 if node.is_matched else TAYLOR
     # Not at the node's mean: near ρ = ±1 that one more step can land beyond a wall.
-    return node, fit.point, expand(problem, fit, z, rate, quadratic), quadratic
+    return node, fit.point, expand(problem, fit, z, rate_after(node), quadratic), quadratic

@@ -2,7 +2,7 @@
 
 import itertools
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -31,6 +31,8 @@ _LEAST_SIZE = 48.0
 _MODELS_PER_CORRECTION = 20  # in the budget
 _CHAINS_SHARE = 0.85  # the most of the allowed variance that is left to the chains
 
+type Need = Literal["sweeps", "mending", "nothing"]
+
 
 class Goal(NamedTuple):
     """The error to reach, and the budgets of sweeps for each chain and of models scored."""
@@ -38,6 +40,10 @@ class Goal(NamedTuple):
     tolerance: float
     max_sweeps: int
     max_models: int
+
+    @property
+    def for_chains(self) -> float:
+        return _CHAINS_SHARE * self.tolerance**2
 
 
 class Sampler:
@@ -49,6 +55,7 @@ class Sampler:
         self.cut_short = False  # by the budget of models, before the errors could be trusted
         self._chains = Chains([], scores.workers)
         self._estimate: Estimate | None = None
+        self._corrections: CorrectionSample | None = None
 
     @property
     def sweeps(self) -> int:
@@ -110,50 +117,62 @@ class Sampler:
         self._chains.advance_to(sweeps, error)
 
     def _sample(self, goal: Goal, sweeps: int, least_efficiency: float) -> Estimate | None:
-        """Draw and score until precise enough. If the weights are poor, return the estimate."""
-        scores, allowed = self.scores, goal.tolerance**2
-        for_chains = _CHAINS_SHARE * allowed
-        score = partial(scores.of, description="Scoring drawn models")
-        sample = ModelSample(scores.has, score, self.rng, _ALWAYS_SCORED, _PILOT_SIZE)
-        corrections: CorrectionSample | None = None
+        """Draw and score until precise enough or out of budget. Return an estimate to mend."""
+        score = partial(self.scores.of, description="Scoring drawn models")
+        sample = ModelSample(self.scores.has, score, self.rng, _ALWAYS_SCORED, _PILOT_SIZE)
+        self._corrections = None
         while True:
             self._advance_to(min(sweeps, goal.max_sweeps))
-            draws = self._chains.kept_draws()
-            visits = Visits.of(draws)
-            agree = split_rhat(draws.conditionals).max() <= MAX_RHAT
-            settled = agree and sweeps >= self._least_sweeps
-            while True:
-                chances = sample.chances(visits.models, visits.shares)
-                self._estimate = estimate = reweighted(draws, visits, chances, scores, corrections)
-                used = self._work() / goal.max_models
-                if used >= 1:
-                    self.cut_short = True
-                    return None
-                if estimate.efficiency < least_efficiency and not corrections:
-                    return estimate
-                long_enough = settled and estimate.chain_variance.max() <= for_chains
-                if not (long_enough or sweeps >= goal.max_sweeps):
-                    break
-                left = allowed - np.minimum(estimate.chain_variance, for_chains)
-                excess = estimate.sample_variance + estimate.correction_variance - left
-                worst = excess.argmax()
-                if excess[worst] <= 0 and _is_large_enough(sample, estimate):
-                    if corrections or not scores.evidence.doubtful:
-                        return None
-                    corrections = CorrectionSample(scores, self.rng)
-                elif corrections and estimate.correction_variance[worst] > 0.5 * left[worst]:
-                    corrections.grow()
-                elif (
-                    excess[worst] > 0
-                    and sweeps < goal.max_sweeps
-                    and estimate.chain_variance[worst] / sweeps
-                    > estimate.sample_variance[worst] / sample.size
-                ):
-                    break  # a sweep costs about as much as a score, and would gain more
-                else:
-                    sample.grow(_LEAST_SIZE)
-            wanted = 1.3 * estimate.chain_variance.max() / for_chains
-            sweeps = round(sweeps * max(min(wanted, 1 / used, 8), 1.3))
+            estimate, need = self._score_draws(goal, sweeps, least_efficiency, sample)
+            if need != "sweeps":
+                return estimate if need == "mending" else None
+            wanted = 1.3 * estimate.chain_variance.max() / goal.for_chains
+            sweeps = round(sweeps * max(min(wanted, goal.max_models / self._work(), 8), 1.3))
+
+    def _score_draws(
+        self, goal: Goal, sweeps: int, least_efficiency: float, sample: ModelSample
+    ) -> tuple[Estimate, Need]:
+        """Score and correct more of the drawn models, for as long as that is what helps most."""
+        draws = self._chains.kept_draws()
+        visits = Visits.of(draws)
+        settled = split_rhat(draws.conditionals).max() <= MAX_RHAT and sweeps >= self._least_sweeps
+        while True:
+            chances = sample.chances(visits.models, visits.shares)
+            estimate = reweighted(draws, visits, chances, self.scores, self._corrections)
+            self._estimate = estimate
+            self.cut_short = self._work() >= goal.max_models
+            if self.cut_short:
+                return estimate, "nothing"
+            if estimate.efficiency < least_efficiency and not self._corrections:
+                return estimate, "mending"
+            long_enough = settled and estimate.chain_variance.max() <= goal.for_chains
+            if sweeps < goal.max_sweeps and not long_enough:
+                return estimate, "sweeps"
+            if need := self._enlarge(sample, estimate, goal, sweeps):
+                return estimate, need
+
+    def _enlarge(
+        self, sample: ModelSample, estimate: Estimate, goal: Goal, sweeps: int
+    ) -> Need | None:
+        """Enlarge the sample of scores or that of corrections; or else say what is needed."""
+        left = goal.tolerance**2 - np.minimum(estimate.chain_variance, goal.for_chains)
+        excess = estimate.sample_variance + estimate.correction_variance - left
+        worst = excess.argmax()
+        # A sweep costs about as much as a score.
+        sweeps_gain_more = (
+            estimate.chain_variance[worst] / sweeps > estimate.sample_variance[worst] / sample.size
+        )
+        if excess[worst] <= 0 and _is_large_enough(sample, estimate):
+            if self._corrections or not self.scores.evidence.doubtful:
+                return "nothing"
+            self._corrections = CorrectionSample(self.scores, self.rng)
+        elif self._corrections and estimate.correction_variance[worst] > 0.5 * left[worst]:
+            self._corrections.grow()
+        elif excess[worst] > 0 and sweeps < goal.max_sweeps and sweeps_gain_more:
+            return "sweeps"
+        else:
+            sample.grow(_LEAST_SIZE)
+        return None
 
     def _work(self) -> int:
         return len(self.scores.log_marginals) + _MODELS_PER_CORRECTION * len(

@@ -41,11 +41,10 @@ class LinearChain:
         """Without `moves`, the model stays as it is set."""
         assert design.cells is not None
         layout, completion = design.cells.layout, Completion.of(design.cells)
-        predictors, size = Predictors.none(layout), len(regression.sums[0])
-        is_g_prior = not np.array_equal(regression.sums[1], np.eye(size))
+        predictors, changing = Predictors.none(layout), slice(1 + regression.is_g_prior)
         impute(layout, completion, predictors, WARM_UP, rng)
         picked, sums = picked_cells(design), regression.sums.copy()
-        sums[: 1 + is_g_prior] = completed_sums(completion.grams, picked)[: 1 + is_g_prior]
+        sums[changing] = completed_sums(completion.grams, picked)[changing]
         self.joint = Joint(
             space,
             regression._replace(sums=sums),
@@ -56,7 +55,6 @@ class LinearChain:
             completion,
             copy.deepcopy(completion),
             predictors,
-            is_g_prior,
         )
         self.model, (self.rng, self._of_moves) = start.copy(), rng.spawn(2)
         self.moves = moves or Moves.plain(space.free[:0], len(start))

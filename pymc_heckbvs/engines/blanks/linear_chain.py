@@ -47,7 +47,6 @@ class Joint(NamedTuple):
     completion: Completion
     spare: Completion  # to go back to after a rejection
     predictors: Predictors
-    is_g_prior: bool  # whether S is made from the cells
 
 
 @kernel
@@ -109,7 +108,7 @@ def _copy(layout: Layout, source: Completion, target: Completion) -> None:
 @kernel
 def _refresh_sums(joint: Joint) -> None:
     centre(joint.completion.grams, joint.picked, False, joint.regression.sums[0])
-    if joint.is_g_prior:
+    if joint.regression.is_g_prior:
         centre(joint.completion.grams, joint.picked, True, joint.regression.sums[1])
 
 
@@ -117,7 +116,7 @@ def _refresh_sums(joint: Joint) -> None:
 def _draw_cells(joint: Joint, size: int, rng: np.random.Generator) -> None:
     regression, work = joint.regression, joint.work
     draw_parameters(joint.layout, joint.completion, rng)
-    if joint.is_g_prior:
+    if joint.regression.is_g_prior:
         _add_prior_of_slopes(joint, regression.g * math.exp(joint.log_spread[0]), rng)
         _copy(joint.layout, joint.completion, joint.spare)
     before = factorise(regression, work, size, 0.0, 1.0)[0]

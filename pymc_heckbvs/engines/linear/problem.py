@@ -21,7 +21,8 @@ def columns_of(design: Design) -> Floats:
 
 def sums_of(design: Design, columns: Floats) -> Floats:
     """Return the centred sums of products over the rows with an outcome, and over all."""
-    table = np.vstack([columns, np.nan_to_num((design.y_by_row - design.y_mean) / design.y_scale)])
+    y = np.nan_to_num((design.y_by_row - design.y_mean) / design.y_scale)
+    table = np.vstack([columns, y])
 
     def centred(part: Floats) -> Floats:
         total = part.sum(axis=1)
@@ -66,7 +67,14 @@ def regression_of(design: Design, prior: CoefficientPrior) -> Regression:
     column_prior = ColumnPrior.of(design, prior, term_of_column(design.terms), products, precision)
     shares_sums = is_g_prior and rows == design.n_selected
     return Regression(
-        column_prior, sums, float(design.n_selected), shares_sums, mixing, float(g), float(degrees)
+        column_prior,
+        sums,
+        float(design.n_selected),
+        is_g_prior,
+        shares_sums,
+        mixing,
+        float(g),
+        float(degrees),
     )
 
 

@@ -118,10 +118,10 @@ def log_bayes_factors(regression: Regression, sums: Floats, models: Mask) -> Flo
 
 @entry_point
 def _tabulate(regression: Regression, work: Work, sums: Floats, models: Mask) -> Floats:
-    prior, _, n, shares_sums, mixing, g, degrees = regression
+    prior, _, n, is_g_prior, shares_sums, mixing, g, degrees = regression
     table = np.empty((len(sums), len(models)))
     for m in range(len(sums)):
-        own = Regression(prior, sums[m], n, shares_sums, mixing, g, degrees)
+        own = Regression(prior, sums[m], n, is_g_prior, shares_sums, mixing, g, degrees)
         for k in range(len(models)):
             table[m, k] = log_bayes_factor(own, work, models[k])
     return table

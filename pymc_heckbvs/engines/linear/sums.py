@@ -16,6 +16,7 @@ class Regression(NamedTuple):
     prior: ColumnPrior
     sums: Floats  # over the rows with an outcome, then S
     n: float
+    is_g_prior: bool  # whether S is made from the covariates
     shares_sums: bool  # whether S is the first of those
     mixing: int
     g: float

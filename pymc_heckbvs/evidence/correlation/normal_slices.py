@@ -7,9 +7,8 @@ import numpy as np
 
 from pymc_heckbvs.compiled.jit import entry_point
 from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros, as_lanes
-from pymc_heckbvs.evidence.propagation.nodes import laplace_node, matched_node, move
+from pymc_heckbvs.evidence.propagation.nodes import laplace_node, matched_node, move, rate_after
 from pymc_heckbvs.evidence.propagation.quadratic import Quadratic, expand, new_fit, new_quadratic
-from pymc_heckbvs.evidence.propagation.sites import TAYLOR
 from pymc_heckbvs.evidence.propagation.skewness import skewness_correction
 from pymc_heckbvs.evidence.propagation.third_derivatives import count_directions
 from pymc_heckbvs.posterior.linear_algebra import symmetric
@@ -115,5 +114,5 @@ def _slice(
         among_rows, with_factors = skewness_correction(problem, fit, z, as_lanes(cubics))
         log_density += among_rows + with_factors
     move(fit.point, node.mean, 0.0, node.mean)
-    expand(problem, fit, z, 0.2 if node.is_matched else TAYLOR, expansion)
+    expand(problem, fit, z, rate_after(node), expansion)
     return log_density, fit.quadratic.columns, fit.point, fit.covariance, expansion

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.compiled.jit import allocating, kernel
+from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
 from pymc_heckbvs.evidence.non_local.factor_means import (
     absorb_factors,
     entanglement,
@@ -41,6 +41,12 @@ class Node(NamedTuple):
     is_matched: bool  # by expectation propagation, rather than by Laplace's method
     entanglement: float  # of the weak coefficients
     skewness: Skewness  # the part of `log_density` that corrects for it; NaN if not added yet
+
+
+@inlined
+def rate_after(node: Node) -> float:
+    """Return how far to renew converged sites, when they are only expanded in more columns."""
+    return 0.2 if node.is_matched else TAYLOR
 
 
 @kernel

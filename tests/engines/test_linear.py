@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import REGIONS
+from conftest import REGIONS, log_bayes_factor
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, special, stats
@@ -58,15 +58,6 @@ def test_zellners_and_the_mom_prior_against_direct_integration(prior):
     assert value == pytest.approx(
         log_marginal_by_grid(SMALL["y"].to_numpy(), x, log_prior), abs=1e-3
     )
-
-
-def log_bayes_factor(x, y, v, g):
-    """The slides' equation (2), corrected, for each of the covariances `v`."""
-    x, y, v = x - x.mean(axis=-2, keepdims=True), y - y.mean(), v / np.reshape(g, (-1, 1, 1))
-    gram, pull = x.mT @ x + v, x.mT @ y
-    explained = (pull * np.linalg.solve(gram, pull[..., None])[..., 0]).sum(axis=-1)
-    volume = np.linalg.slogdet(gram)[1] - np.linalg.slogdet(v)[1]
-    return -(len(y) - 1) / 2 * np.log1p(-explained / (y @ y)) - volume / 2
 
 
 @pytest.mark.parametrize("prior", [hb.PopulationGPrior(2), hb.PopulationGPrior(2, True)], ids=str)

@@ -5,9 +5,8 @@ import itertools
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import REGIONS, load
+from conftest import REGIONS, load, log_bayes_factor
 from scipy import integrate, special, stats
-from test_linear import log_bayes_factor
 
 import pymc_heckbvs as hb
 from pymc_heckbvs.engines.blanks.linear import imputed_sums
