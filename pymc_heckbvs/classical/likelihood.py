@@ -57,7 +57,8 @@ def _newton_step(curvature: Floats, gradient: Floats) -> Floats:
 class Likelihood:
     def __init__(self, design: Design, problem: Problem) -> None:
         precision, family = np.zeros_like(problem.prior.precision), design.family
-        precision[-2, -2] = _TETHER * family.n_shapes
+        self._shapes = family.places_of_shapes(tau=-1)
+        precision[self._shapes, self._shapes] = _TETHER
         scale = HeldScale.hyperparameters if family.is_binary else (1.0, 0.0, 0.0)
         flat = problem.prior._replace(precision=precision)
         self.problem = problem._replace(prior=flat, nuisance_prior=(*scale, 0.0, 0.0, 0.0))
@@ -115,8 +116,8 @@ class Likelihood:
 
     def _from(self, peak: Peak, z: float) -> Peak:
         start = peak.point[:-1].copy()
-        if self.design.family.shape:  # further out, the likelihood is too flat to come back
-            start[-2] = np.clip(start[-2], -3, 3)
+        # Further out, the likelihood is too flat to come back.
+        start[self._shapes] = start[self._shapes].clip(-3, 3)
         return self._climb(start, z)
 
     def _climb(self, point: Floats, z: float) -> Peak:

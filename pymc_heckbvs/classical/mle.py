@@ -41,15 +41,17 @@ def maximum_likelihood(
         warnings.warn(doubts[0], SearchWarning, stacklevel=3)
     else:
         covariance = np.linalg.inv(peak.curvature)
-    if (shape := design.family.shape) and abs(peak.point[-3]) > _FAR_SHAPE:
-        limit = shape.limits[int(peak.point[-3] > 0)]
+    for shape, k in zip(design.family.shapes, design.family.places_of_shapes(tau=-2), strict=True):
+        if abs(peak.point[k]) <= _FAR_SHAPE:
+            continue
+        limit = shape.limits[int(peak.point[k] > 0)]
         doubts.append(
             f"The likelihood rises all the way to {shape.name} = {limit}, so the standard errors "
             f"take {shape.name} as known."
         )
         warnings.warn(doubts[-1], SearchWarning, stacklevel=3)
-        covariance -= np.outer(covariance[-3], covariance[-3]) / covariance[-3, -3]
-        covariance[-3] = covariance[:, -3] = 0.0
+        covariance -= np.outer(covariance[k], covariance[k]) / covariance[k, k]
+        covariance[k] = covariance[:, k] = 0.0
 
     ratio = max(2 * (peak.log_likelihood - likelihood.independent.log_likelihood), 0.0)
     tests, errors = [RhoTest.of("Likelihood-ratio", ratio)], "observed information"

@@ -16,7 +16,7 @@ from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import graph_inputs
 
 from pymc_heckbvs.compiled.kernel_op import KernelOp
-from pymc_heckbvs.compiled.lanes import if_negative
+from pymc_heckbvs.compiled.lanes import broadcast, if_negative
 from pymc_heckbvs.compiled.special import log_gamma
 
 _INFIX = {"Add": " + ", "Sub": " - ", "Mul": " * ", "TrueDiv": " / "}
@@ -57,7 +57,11 @@ _CALLS = {
 
 
 def translate(
-    build: Callable[..., Any], variables: int, of_slope: bool, arguments: Sequence[str]
+    build: Callable[..., Any],
+    variables: int,
+    of_slope: bool = False,
+    arguments: Sequence[str] = (),
+    as_rows: bool = False,
 ) -> Callable[..., Any]:
     """Return a Python function for the value, gradient and Hessian of `build`'s graph."""
     own = inspect.signature(build).parameters
@@ -71,7 +75,8 @@ def translate(
     operations = (node.op.scalar_op for node in graph.apply_nodes)
     namespace = {op.kernel.__name__: op.kernel for op in operations if isinstance(op, KernelOp)}
     namespace |= {"math": math, "if_negative": if_negative, "log_gamma": log_gamma}
-    exec(_source(graph, variables), namespace)
+    namespace |= {"broadcast": broadcast}
+    exec(_source(graph, variables, as_rows), namespace)
     return namespace["derivatives"]
 
 
@@ -96,7 +101,7 @@ def _whole_number(variable: Any) -> int | None:
     return int(value) if value.is_integer() else None
 
 
-def _source(graph: FunctionGraph, variables: int) -> str:
+def _source(graph: FunctionGraph, variables: int, as_rows: bool) -> str:
     names = {variable: f"x{i}" for i, variable in enumerate(graph.inputs)}
     lines = ["def derivatives(*arguments):", f"{', '.join(names.values())}, = arguments"]
 
@@ -130,6 +135,14 @@ def _source(graph: FunctionGraph, variables: int) -> str:
 
     value, *derivatives = [name(output) for output in graph.outputs]
     gradient, lower = derivatives[:variables], iter(derivatives[variables:])
-    hessian = [row([next(lower) for _ in range(i + 1)]) for i in range(variables)]
-    lines.append(f"return {value}, {row(gradient)}, {row(hessian)}")
+    hessian = [[next(lower) for _ in range(i + 1)] for i in range(variables)]
+    if as_rows:
+        rows = [
+            [slope, *(f"-{hessian[max(i, j)][min(i, j)]}" for j in range(variables))]
+            for i, slope in enumerate(gradient)
+        ]
+        derived = [row([row([f"broadcast({entry})" for entry in own]) for own in rows])]
+    else:
+        derived = [row(gradient), row(list(map(row, hessian)))]
+    lines.append(f"return {row([value, *derived])}")
     return "\n    ".join(lines)

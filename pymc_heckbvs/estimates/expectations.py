@@ -19,7 +19,7 @@ from pymc_heckbvs.compiled.lanes import (
 )
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.families import Family, Tag
-from pymc_heckbvs.families.dispatch import by_family
+from pymc_heckbvs.families.dispatch import by_family, shapes_before
 from pymc_heckbvs.sampling.units import Parameters
 from pymc_heckbvs.support.arrays import Floats
 from pymc_heckbvs.support.errors import InputError, require_choice
@@ -111,7 +111,7 @@ class Expectations:
 
 
 def _means_of(family: Family) -> Callable[[int, Any], Any]:
-    arguments = "mu", "index", "sigma", "rho", family.shape.name if family.shape else "shape"
+    arguments = "mu", "index", "sigma", "rho", *(shape.name for shape in family.shapes)
 
     def lanes_of(name: str) -> Callable[..., Any]:
         graph = with_derivatives(f"{family.means}.{name}", 2, arguments=arguments)
@@ -153,8 +153,10 @@ def _evaluate(family: Tag, graph: int, x: Floats, w: Floats, draws: Floats, out:
     for k, draw in enumerate(as_lanes(draws)):
         _combine(x, draw, linear[0])
         _combine(w, draw[x.shape[1] :], linear[1])
+        errors = draw[x.shape[1] + w.shape[1] :]
+        shapes = shapes_before(family, errors, len(errors))
         for i in range(len(x)):
-            arguments = linear[0, i], linear[1, i], draw[-3], draw[-2], draw[-1]
+            arguments = linear[0, i], linear[1, i], errors[0], errors[1], *shapes
             value, by_mu, by_index = _expectation(family, graph, arguments)
             results[0, i, k] = value
             if len(results) > 1:

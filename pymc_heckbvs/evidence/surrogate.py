@@ -106,8 +106,8 @@ def lanes_around(
 
 def expansion_of(problem: Problem, piece: Slice) -> Floats:
     varies, curvature = problem.prior.term >= 0, symmetric(piece.expansion.curvature[:-1, :-1])
-    if problem.family.shape:
-        curvature[-2, -2] *= _SHAPE_STIFFNESS
+    shapes = problem.family.places_of_shapes(tau=-1)
+    curvature[shapes, shapes] *= _SHAPE_STIFFNESS
     gradient = piece.expansion.gradient[:-1] + piece.mean @ curvature[piece.columns]
     rows = np.vstack([curvature[varies], gradient])
     # The parameters that every model has are integrated out here, once.

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pymc_heckbvs.compiled.jit import implements, inlined
+from pymc_heckbvs.compiled.lanes import broadcast
 from pymc_heckbvs.families.family import Family, Tag
 
 
@@ -34,5 +35,14 @@ def trait(read: Callable[[Family], object]) -> Callable[[Tag], Any]:
     return by_family(constant_of)
 
 
-has_shape = trait(lambda family: family.shape is not None)
+def _entries_before(count: int) -> Callable[[Any, int], tuple[Any, ...]]:
+    if count == 0:
+        return inlined(lambda vector, end: ())
+    rest = _entries_before(count - 1)
+    return inlined(lambda vector, end: (broadcast(vector[end - count]), *rest(vector, end)))
+
+
+# Of a tag, a vector and a position. It returns a tuple of lanes, one for each shape.
+shapes_before = by_family(lambda family: _entries_before(len(family.shapes)))
+count_shapes = trait(lambda family: len(family.shapes))
 is_log_concave = trait(lambda family: family.is_log_concave)

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.support.arrays import Floats, Graph
+from pymc_heckbvs.support.arrays import Floats, Graph, Indices
 from pymc_heckbvs.support.errors import InputError
 
 type Tag = Any  # stands for a family in compiled code, which is specialised on its type
@@ -20,10 +20,10 @@ _namedtuple: Any = collections.namedtuple
 
 
 class Shape(NamedTuple):
-    """A parameter besides σ and ρ. The graphs take it as `shape`, which is standard normal."""
+    """A parameter besides σ and ρ. Densities take `standard_<name>`, whose prior is N(0, 1)."""
 
     name: str
-    of_exp: Callable[[Any], Any]  # from exp(shape) to its value, by arithmetic alone
+    of_exp: Callable[[Any], Any]  # from exp(standard_<name>) to its value, by arithmetic alone
     bounds: tuple[float, float | None]
     prior: str
     meaning: str
@@ -34,9 +34,9 @@ class Family(ABC):
     """Defining a subclass makes it a choice of `family`.
 
     `densities` and `means` are dotted names, which are looked up only when Numba has to compile.
-    The first has the graphs `selected` and `unselected`, which take any of `rows.ARGUMENTS`. The
+    The first has the graphs `selected` and `unselected`, which take any of `argument_names`. The
     second has one for each of `predictions`, which takes any of mu, index, sigma, rho and the
-    shape's name.
+    shapes' names.
     """
 
     name: ClassVar[str]
@@ -44,7 +44,7 @@ class Family(ABC):
     errors_are: ClassVar[str]  # as in "normal errors"
     densities: ClassVar[str]
     means: ClassVar[str]
-    shape: ClassVar[Shape | None] = None
+    shapes: ClassVar[tuple[Shape, ...]] = ()
     predictions: ClassVar[tuple[str, ...]] = (
         *("unconditional", "selected", "unselected", "observed", "probability", "mills"),
     )
@@ -72,12 +72,12 @@ class Family(ABC):
 
     @abstractmethod
     def draw_errors(
-        self, index: Floats, rho: Floats, shape: Floats, selected: bool, rng: np.random.Generator
+        self, index: Floats, rho: Floats, shapes: Floats, selected: bool, rng: np.random.Generator
     ) -> Floats:
         """Draw standardised outcome errors, given whether rows with these indices are selected."""
 
     def distribution(self, name: str, *parameters: Graph, **options: Any) -> Graph:
-        """Add the outcome to a PyMC model, given mu, the index, and those of σ, ρ and the shape."""
+        """Add the outcome to a PyMC model, given mu, the index, any σ, ρ and the shapes."""
         raise InputError(f"family={self.name!r} has no PyMC distribution.")
 
     @property
@@ -87,11 +87,11 @@ class Family(ABC):
     @property
     def errors(self) -> tuple[str, ...]:
         """The parameters to report besides the coefficients."""
-        return ("sigma", "rho", "lambda", *([self.shape.name] if self.shape else []))
+        return ("sigma", "rho", "lambda", *(shape.name for shape in self.shapes))
 
-    @property
-    def n_shapes(self) -> int:
-        return int(self.shape is not None)
+    def places_of_shapes(self, tau: int) -> Indices:
+        """Return their positions in a point that has τ at this one."""
+        return np.arange(tau - len(self.shapes), tau)
 
     def location_and_scale(self, y: Floats) -> tuple[float, float]:
         """Return what standardises the outcome."""
@@ -117,7 +117,7 @@ class Family(ABC):
             f" Selection coefficients are on the {self.index_is} scale; rho is the errors' "
             "correlation, and lambda is rho times sigma."
         )
-        return f"{text} {self.shape.meaning}" if self.shape else text
+        return " ".join([text, *(shape.meaning for shape in self.shapes)])
 
     def __reduce__(self) -> tuple[Any, ...]:
         return getattr, (self.TagType, "family")

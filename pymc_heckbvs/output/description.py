@@ -29,7 +29,7 @@ def describe(engine: Engine) -> dict[str, str]:
         )
     others = [str(engine.priors.scale)] * ("sigma" in design.error_names)
     others += [str(engine.priors.rho)] * design.has_selection
-    others += [design.family.shape.prior] if design.family.shape else []
+    others += [shape.prior for shape in design.family.shapes]
     return lines | {
         "Coefficient prior": str(engine.priors.coefficients),
         "Model prior": str(engine.priors.models),

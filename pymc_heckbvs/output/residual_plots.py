@@ -44,7 +44,7 @@ def plot_residuals(sample: Sample, rng: np.random.Generator) -> Figure:
         )
     else:
         index = np.tile(w @ typical.alpha[0], (_REPLICATES, 1))
-        replicated = design.family.draw_errors(index, typical.rho, typical.shape, True, rng)
+        replicated = design.family.draw_errors(index, typical.rho, typical.shapes, True, rng)
         _errors(axes, design, y, x @ typical.beta[0], typical.sigma[0], replicated)
     if design.has_selection:
         w = columns(design.selection, anyone)

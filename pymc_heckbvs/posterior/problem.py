@@ -3,7 +3,7 @@
 There is one column for each parameter but ρ, in the order (α₀, α, θ₀, θ, τ). The
 outcome's are (−1, −x, y), so that they combine to the residual τy − θ₀ − xᵀθ.
 
-A family's shape comes just before τ, with a column of zeros. A binary outcome has zeros for y,
+A family's shapes come just before τ, with columns of zeros. A binary outcome has zeros for y,
 and each row's other outcome columns are multiplied by its side, ±1.
 """
 
@@ -104,7 +104,7 @@ def _blank_columns(count: int, n_selected: int, n_unselected: int) -> tuple[Floa
 def _term_of_parameter(design: Design) -> Indices:
     outcome = term_of_column(design.outcome.terms)
     selection = term_of_column(design.selection.terms) + len(design.outcome.terms)
-    last = [-1] * (1 + design.family.n_shapes)
+    last = [-1] * (1 + len(design.family.shapes))
     return np.array([-1, *selection, -1, *outcome, *last], np.int64)
 
 
@@ -132,7 +132,7 @@ def column_prior(
     prior, intercept = priors.coefficients, INTERCEPT_SD**-2
     if isinstance(prior, PopulationGPrior):
         raise InputError("That prior is for linear models. A Heckman model's default is 'scaled'.")
-    shape = np.eye(design.family.n_shapes)  # its prior is standard normal
+    shape = np.eye(len(design.family.shapes))  # their prior is standard normal
     w, x = flat[1:outcome_start], flat[outcome_start + 1 : -1 - len(shape), : design.n_selected]
     w_products, x_products = w @ w.T / design.n_rows, x @ x.T / design.n_selected
     mean_products = block_diag(1.0, w_products, 1.0, x_products, shape, 1.0)

@@ -7,14 +7,13 @@ from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import inlined, kernel
 from pymc_heckbvs.compiled.lanes import Lanes, broadcast
 from pymc_heckbvs.families import Family, Tag
-from pymc_heckbvs.families.dispatch import by_family
+from pymc_heckbvs.families.dispatch import by_family, shapes_before
 from pymc_heckbvs.posterior.two_by_two import Pair, Symmetric
 
-# What a family's graphs may take.
-ARGUMENTS = (
-    *("index", "residual", "z", "shape", "side"),
-    *("index_variance", "covariance", "residual_variance", "log_precision"),
-)
+# A parameter that all rows share has its slope, and then its negated second derivatives with the
+# index, the residual and each shared parameter.
+type Shared = tuple[Lanes, ...]
+SLOPE, WITH_PREDICTORS, WITH_SHARED = 0, 1, 3
 
 
 class Row(NamedTuple):
@@ -22,55 +21,54 @@ class Row(NamedTuple):
 
     tag: Tag
     is_selected: bool
-    z: Lanes
-    shape: Lanes
+    shared: tuple[Lanes, ...]  # z, then the family's shapes
     side: Lanes
 
 
-class Common(NamedTuple):
-    """The derivatives in a parameter that all rows share."""
-
-    slope: Lanes
-    cross: Pair
-    curvature: Lanes
-
-
 class Site(NamedTuple):
-    """A quadratic about a point. Curvatures and cross terms are negated second derivatives."""
+    """A quadratic about a point. The curvature is the negated Hessian."""
 
     value: Lanes
     gradient: Pair
     curvature: Symmetric
-    z: Common
-    shape: Common
-    z_shape: Lanes
+    shared: tuple[Shared, ...]
+
+
+def argument_names(family: Family) -> tuple[str, ...]:
+    """Return what the family's graphs may take."""
+    shapes = (f"standard_{shape.name}" for shape in family.shapes)
+    spread = "index_variance", "covariance", "residual_variance"
+    return "index", "residual", "z", *shapes, "side", *spread, "log_precision"
 
 
 @inlined
 def arguments_of(row: Row, point: Pair, covariance: Symmetric, part: Lanes) -> tuple[Lanes, ...]:
-    return (point[0], point[1], row.z, row.shape, row.side, *covariance, part)
+    return (point[0], point[1], *row.shared, row.side, *covariance, part)
 
 
 @inlined
-def _as_site(value: Lanes, slopes: tuple[Lanes, ...], bends: tuple[tuple[Lanes, ...], ...]) -> Site:
-    """Derivatives that a family lacks arrive as plain zeros."""
-    (a,), (b, c), z, shape = bends
-    return Site(
-        value,
-        (broadcast(slopes[0]), broadcast(slopes[1])),
-        (broadcast(-a), broadcast(-b), broadcast(-c)),
-        Common(broadcast(slopes[2]), (broadcast(-z[0]), broadcast(-z[1])), broadcast(-z[2])),
-        Common(
-            broadcast(slopes[3]), (broadcast(-shape[0]), broadcast(-shape[1])), broadcast(-shape[3])
-        ),
-        broadcast(-shape[2]),
-    )
+def shared_at(tag: Tag, z: float, point: Any, tau: int) -> tuple[Lanes, ...]:
+    """Return z and the shapes, which lie just before the position `tau`."""
+    return (broadcast(z), *shapes_before(tag, point, tau))
+
+
+@inlined
+def place_of_shared(k: int, count: int, tau: int) -> int:
+    """Return where the k-th of `count` shared parameters lies. z comes after τ."""
+    return tau + k - count if k else tau + 1
+
+
+@inlined
+def _as_site(value: Lanes, rows: tuple[Shared, ...]) -> Site:
+    index, residual = rows[0], rows[1]
+    return Site(value, (index[0], residual[0]), (index[1], index[2], residual[2]), rows[2:])
 
 
 def derivatives_of(family: Family, suffix: str = "") -> Callable[..., Any]:
     """Return a compiled function of a row, a point, a covariance and a mixture's log precision."""
+    names, count = argument_names(family), 3 + len(family.shapes)
     selected, unselected = (
-        with_derivatives(f"{family.densities}.{name}{suffix}", 4, arguments=ARGUMENTS)
+        with_derivatives(f"{family.densities}.{name}{suffix}", count, arguments=names, as_rows=True)
         for name in ("selected", "unselected")
     )
 

@@ -19,7 +19,7 @@ from pymc_heckbvs.evidence.propagation.quadratic import (
 from pymc_heckbvs.posterior.linear_algebra import multiply
 from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.posterior.products import Span, add_products, combine
-from pymc_heckbvs.posterior.rows import taylor_site
+from pymc_heckbvs.posterior.rows import SLOPE, place_of_shared, shared_at, taylor_site
 from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 
@@ -84,18 +84,20 @@ def _differentiate_run(
 
     Add the slopes in z and in any shape to `gradient`, and return the sum of the log densities.
     """
-    total = z_slope = shape_slope = broadcast(0.0)
-    start, z, shape = lanes[0], point[-1], point[-3]
+    total = z_slope = broadcast(0.0)
+    start, tau = lanes[0], len(point) - 2
+    shared = shared_at(problem.tag, point[-1], point, tau)
     present = as_lanes(problem.columns)[0][start:]  # the intercept, which is zero in the padding
     for i in range(lanes[1] - start):
-        row = row_of(problem, start < problem.selected_lanes, start + i, z, shape)
+        row = row_of(problem, start < problem.selected_lanes, start + i, shared)
         site = taylor_site(row, (rows[0, i], rows[1, i]))
         (rows[0, i], rows[1, i]), rows[2, i] = site.gradient, site.value
         total += present[i] * site.value
-        z_slope += present[i] * site.z.slope
-        shape_slope += present[i] * site.shape.slope
+        z_slope += present[i] * site.shared[0][SLOPE]
+        for k in range(1, len(shared)):
+            slope = lane_sum(present[i] * site.shared[k][SLOPE])
+            gradient[place_of_shared(k, len(shared), tau)] += slope
     gradient[-1] += lane_sum(z_slope)
-    gradient[-3] += lane_sum(shape_slope)
     return lane_sum(total)
 
 

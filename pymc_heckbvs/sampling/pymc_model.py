@@ -49,8 +49,7 @@ def build(design: Design, priors: Priors) -> pm.Model:
         mu = design.y_mean + sigma * (theta[0] + np.nan_to_num(x_on_all_rows) @ theta[1]) + unknown
         index, data = alpha[0] + w @ alpha[1], {"observed": design.y_by_row, "dims": "row"}
         errors = [rho] if family.is_binary else [sigma, rho]
-        shapes = [_shape(family.shape)] if family.shape else []
-        family.distribution("y", mu, index, *errors, *shapes, **data)
+        family.distribution("y", mu, index, *errors, *map(_shape, family.shapes), **data)
     return model
 
 

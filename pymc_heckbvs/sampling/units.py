@@ -49,29 +49,31 @@ class Parameters(NamedTuple):
     alpha: Floats
     sigma: Floats
     rho: Floats
-    shape: Floats  # infinite if the family has none
+    shapes: Floats  # the last axis follows the family's
 
     @classmethod
     def of(cls, design: Design, points: Floats) -> Parameters:
         theta, alpha = standardised(design, points)
-        sigma, shape = design.y_scale / points[..., -2], np.full(points.shape[:-1], np.inf)
-        if design.family.is_binary:
+        family, sigma = design.family, design.y_scale / points[..., -2]
+        if family.is_binary:
             sigma = np.ones_like(sigma)
-        if design.family.shape:
-            shape = design.family.shape.of_exp(np.exp(points[..., -3]))
+        shapes = np.exp(points[..., family.places_of_shapes(tau=-2)])
+        for k, shape in enumerate(family.shapes):
+            shapes[..., k] = shape.of_exp(shapes[..., k])
         beta = outcome_coefficients(design, *theta, sigma)
         return cls(
             beta,
             Basis.of(design.selection).coefficients(*alpha),
             sigma,
             np.tanh(points[..., -1]),
-            shape,
+            shapes,
         )
 
     def errors(self, design: Design) -> dict[str, Floats]:
-        """Return those of σ, ρ, λ = ρσ and the shape that the model has."""
+        """Return those of σ, ρ, λ = ρσ and the shapes that the model has."""
         every = self._asdict() | {"lambda": self.rho * self.sigma}
-        return {name: every.get(name, self.shape) for name in design.error_names}
+        every |= {shape.name: self.shapes[..., k] for k, shape in enumerate(design.family.shapes)}
+        return {name: every[name] for name in design.error_names}
 
     def flat(self, design: Design) -> Floats:
         """Return each draw in a row, as `coefficients.parameter_index` labels it."""
@@ -85,7 +87,7 @@ def standardised(design: Design, points: Floats) -> list[tuple[Floats, Floats]]:
     """Return the intercept and the slopes of the outcome equation, then of selection."""
     start = 1 + len(columns_in(design.selection.terms))
     return [
-        (points[..., start], points[..., start + 1 : -2 - design.family.n_shapes]),
+        (points[..., start], points[..., start + 1 : -2 - len(design.family.shapes)]),
         (points[..., 0], points[..., 1:start]),
     ]
 

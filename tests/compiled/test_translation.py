@@ -22,7 +22,7 @@ POINTS = np.array([-31, -2.5, -0.6, 0.003, 0.2, 0.9, 1.7, 44.0])
 
 @pytest.mark.parametrize("name", GRAPHS)
 def test_value_slope_and_bend_on_lanes(name):
-    derivatives = inlined(translate(GRAPHS[name], 1, False, ()))
+    derivatives = inlined(translate(GRAPHS[name], 1))
 
     def on_lanes(points, out):
         value, (slope,), ((bend,),) = derivatives(as_lanes(points)[0])
@@ -37,4 +37,4 @@ def test_value_slope_and_bend_on_lanes(name):
 
 def test_an_operation_that_cannot_be_translated_is_named():
     with pytest.raises(NotImplementedError, match="Sin"):
-        translate(lambda x: pt.sin(x), 1, False, ())
+        translate(lambda x: pt.sin(x), 1)

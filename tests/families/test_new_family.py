@@ -1,4 +1,4 @@
-"""A family that is defined in one file gets every feature."""
+"""A family that is defined in one file, with two shapes, gets every feature."""
 
 import contaminated  # noqa: F401
 import numpy as np
@@ -32,7 +32,7 @@ def test_nuts_and_the_estimates_agree_and_cover_the_truth(result):
     found, _ = result
     errors = found.best_model.coefficients().loc["errors"]
     posterior = found.best_model.sample(random_seed=1)["posterior"]
-    for name, truth in {"share": SHARE, "sigma": 1, "rho": 0.5}.items():
+    for name, truth in {"share": SHARE, "width": 3, "sigma": 1, "rho": 0.5}.items():
         mean, sd = errors.loc[name, ["mean", "sd"]]
         assert abs(mean - truth) < 3 * sd
         assert float(posterior[name].mean()) == pytest.approx(mean, abs=0.15 * sd)
@@ -41,8 +41,9 @@ def test_nuts_and_the_estimates_agree_and_cover_the_truth(result):
 def test_the_log_likelihood_is_the_mixtures(result):
     found, data = result
     fit = found.best_model.sample(random_seed=1).isel(chain=0, draw=0)
-    beta, alpha, sigma, rho, share = (
-        fit["posterior"][name].to_numpy() for name in ("beta", "alpha", "sigma", "rho", "share")
+    beta, alpha, sigma, rho, share, width = (
+        fit["posterior"][name].to_numpy()
+        for name in ("beta", "alpha", "sigma", "rho", "share", "width")
     )
     index = alpha[0] + data[["x1", "z"]] @ alpha[1:]
     error = (data["y"] - beta[0] - beta[1] * data["x1"]) / sigma
@@ -52,7 +53,7 @@ def test_the_log_likelihood_is_the_mixtures(result):
         seen = stats.norm.pdf(error, scale=scale) / sigma * given
         return np.where(data["s"], seen, stats.norm.sf(index, scale=scale))
 
-    expected = np.log((1 - share) * likelihood(1) + share * likelihood(3))
+    expected = np.log((1 - share) * likelihood(1) + share * likelihood(width))
     np.testing.assert_allclose(fit["log_likelihood"]["y"], expected, atol=1e-8)
 
 

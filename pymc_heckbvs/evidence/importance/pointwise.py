@@ -20,7 +20,7 @@ from pymc_heckbvs.evidence.propagation.quadratic import (
 from pymc_heckbvs.evidence.propagation.sites import TAYLOR
 from pymc_heckbvs.posterior.linear_algebra import symmetric
 from pymc_heckbvs.posterior.problem import Problem, only_rows
-from pymc_heckbvs.posterior.rows import Row, taylor_site
+from pymc_heckbvs.posterior.rows import Row, shared_at, taylor_site
 from pymc_heckbvs.support.arrays import Floats, Mask
 
 _EXACT_ROWS = 384
@@ -105,6 +105,7 @@ def _log_prior(problem: Problem, fit: Fit, point: LaneArray, z: float) -> Lanes:
 @kernel
 def _log_likelihood(problem: Problem, fit: Fit, point: LaneArray, z: float) -> Lanes:
     data, columns, zero = problem.columns, fit.quadratic.columns, broadcast(0.0)
+    shared = shared_at(problem.tag, z, point, len(point) - 1)
     total = jacobian(point[-1], problem.n_densities)[0]
     for lane in range(data.shape[1]):
         for row in range(WIDTH):
@@ -115,6 +116,6 @@ def _log_likelihood(problem: Problem, fit: Fit, point: LaneArray, z: float) -> L
                 for i in range(fit.quadratic.outcome_start, len(point)):
                     residual += point[i] * data[columns[i], lane, row]
                 side = broadcast(-data[problem.outcome_start, lane, row])
-                own = Row(problem.tag, lane < problem.selected_lanes, broadcast(z), point[-2], side)
+                own = Row(problem.tag, lane < problem.selected_lanes, shared, side)
                 total += taylor_site(own, (index, residual)).value
     return total

@@ -1,6 +1,6 @@
 """A non-local prior's factor, and what it does to a normal distribution, by quadrature.
 
-Each function takes floats or lanes. The MOM factor has closed forms instead, in `moments.py`.
+Each function takes floats or lanes. The MOM factor has closed forms, in `factor_means.py`.
 """
 
 import math

@@ -10,9 +10,9 @@ import numpy as np
 
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
-from pymc_heckbvs.compiled.lanes import LaneArray, as_lanes, broadcast, lane_sum, zero_lanes
+from pymc_heckbvs.compiled.lanes import LaneArray, Lanes, as_lanes, broadcast, lane_sum, zero_lanes
 from pymc_heckbvs.evidence.propagation.sites import TAYLOR, renewed_site
-from pymc_heckbvs.families.dispatch import has_shape
+from pymc_heckbvs.families.dispatch import count_shapes
 from pymc_heckbvs.posterior.column_prior import (
     Factor,
     list_columns,
@@ -27,14 +27,21 @@ from pymc_heckbvs.posterior.products import (
     combine,
     row_covariances,
 )
-from pymc_heckbvs.posterior.rows import Row
+from pymc_heckbvs.posterior.rows import (
+    SLOPE,
+    WITH_PREDICTORS,
+    WITH_SHARED,
+    Row,
+    place_of_shared,
+    shared_at,
+)
 from pymc_heckbvs.posterior.two_by_two import Pair, Symmetric, shifted
 from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 RUN = 64  # lanes in a run, whose columns then stay in the cache
 # Rows of the scratch array. Equation e is at offset e, and the pair (e, f) at e + f.
-_MEAN, _COVARIANCE, _GRADIENT, _CURVATURE, _Z_CROSS, _SHAPE_CROSS = 0, 2, 5, 7, 10, 12
-_SCRATCH_ROWS = 14
+# The rows from `_SHARED` on have each shared parameter's entries, one parameter after another.
+_MEAN, _COVARIANCE, _GRADIENT, _CURVATURE, _SHARED = 0, 2, 5, 7, 10
 
 jacobian = with_derivatives("pymc_heckbvs.families.normal.density.jacobian", variables=1)
 nuisance_prior = with_derivatives("pymc_heckbvs.priors.densities.nuisance", variables=2)
@@ -82,7 +89,8 @@ def new_fit(problem: Problem, model: Mask, cautious: bool) -> Fit:
     log_constant = problem.log_constant + log_prior_constant(
         problem.prior, columns, size - 1, covariance
     )
-    sites, scratch = zero_lanes(problem.columns.shape[1], 5), zero_lanes(_SCRATCH_ROWS, RUN)
+    sites, n_shared = zero_lanes(problem.columns.shape[1], 5), 1 + count_shapes(problem.tag)
+    scratch = zero_lanes(_SHARED + n_shared * (WITH_SHARED + n_shared), RUN)
     factors, dispersion = terms_with_factors(problem.prior, columns[:size]), np.empty(size)
     for i in range(size):
         dispersion[i] = problem.prior.dispersion[columns[i]]
@@ -156,57 +164,71 @@ def row_state(
 
 
 @inlined
-def row_of(problem: Problem, is_selected: bool, lane: int, z: float, shape: float) -> Row:
+def row_of(problem: Problem, is_selected: bool, lane: int, shared: tuple[Lanes, ...]) -> Row:
     side = -as_lanes(problem.columns)[problem.outcome_start, lane]
-    return Row(problem.tag, is_selected, broadcast(z), broadcast(shape), side)
+    return Row(problem.tag, is_selected, shared, side)
 
 
 @kernel
-def _update_sites(
-    problem: Problem, fit: Fit, lanes: Span, z: float, rate: float, into: Quadratic
-) -> float:
-    """Renew a run of sites. Add up their derivatives in z and the shape; return their value."""
-    value = z_slope = z_curvature = shape_slope = shape_curvature = z_shape = broadcast(0.0)
-    start, shape, size = lanes[0], fit.point[-2], len(into.columns)
+def _update_sites(problem: Problem, fit: Fit, lanes: Span, z: float, rate: float) -> float:
+    """Renew a run of sites, and leave their derivatives in the scratch. Return their value."""
+    value, start = broadcast(0.0), lanes[0]
+    shared = shared_at(problem.tag, z, fit.point, len(fit.point) - 1)
     sites, rows, is_selected = fit.sites[start:], fit.scratch, start < problem.selected_lanes
     present = as_lanes(problem.columns)[0][start:]  # the intercept, which is zero in the padding
     for i in range(lanes[1] - start):
         mean, spread, old = row_state(sites, rows, i)
-        row = row_of(problem, is_selected, start + i, z, shape)
+        row = row_of(problem, is_selected, start + i, shared)
         site = renewed_site(row, mean, spread, old, rate)
         sites[i, 0], sites[i, 1] = shifted(site.gradient, 1.0, site.curvature, mean)
         sites[i, 2], sites[i, 3], sites[i, 4] = site.curvature
         rows[_GRADIENT, i], rows[_GRADIENT + 1, i] = site.gradient
         rows[_CURVATURE, i], rows[_CURVATURE + 1, i], rows[_CURVATURE + 2, i] = site.curvature
-        rows[_Z_CROSS, i], rows[_Z_CROSS + 1, i] = site.z.cross
+        for k in range(len(shared)):
+            own = site.shared[k]
+            for j in range(len(own)):
+                rows[_SHARED + k * len(own) + j, i] = own[j]
         value += present[i] * site.value
-        z_slope += present[i] * site.z.slope
-        z_curvature += present[i] * site.z.curvature
-        if has_shape(problem.tag):
-            rows[_SHAPE_CROSS, i], rows[_SHAPE_CROSS + 1, i] = site.shape.cross
-            shape_slope += present[i] * site.shape.slope
-            shape_curvature += present[i] * site.shape.curvature
-            z_shape += present[i] * site.z_shape
-    into.gradient[size] += lane_sum(z_slope)
-    into.curvature[size, size] += lane_sum(z_curvature)
-    into.gradient[size - 2] += lane_sum(shape_slope)
-    into.curvature[size - 2, size - 2] += lane_sum(shape_curvature)
-    into.curvature[size, size - 2] += lane_sum(z_shape)
     return lane_sum(value)
 
 
+@inlined
+def _total(entries: LaneArray, present: LaneArray, count: int) -> float:
+    total = broadcast(0.0)
+    for i in range(count):
+        total += present[i] * entries[i]
+    return lane_sum(total)
+
+
 @kernel
-def _accumulate_shape(
-    data: LaneArray, rows: LaneArray, lanes: Span, equations: int, into: Quadratic
+def _accumulate_shared(
+    problem: Problem, rows: LaneArray, lanes: Span, equations: int, into: Quadratic
 ) -> None:
-    """The shape comes just before τ, whose cross term with it lands above the diagonal."""
-    at = len(into.columns) - 2
-    into.curvature[at, at + 1] = 0.0
-    for e in range(equations):
-        add_products(
-            data, into.columns, span_of(into, e), rows[_SHAPE_CROSS + e], lanes, into.curvature[at]
-        )
-    into.curvature[at + 1, at] += into.curvature[at, at + 1]
+    """Add the derivatives in z and in the shapes."""
+    data, count, tau = (
+        as_lanes(problem.columns),
+        1 + count_shapes(problem.tag),
+        len(into.columns) - 1,
+    )
+    present, length = data[0][lanes[0] :], lanes[1] - lanes[0]
+    for k in range(count):
+        own, place = rows[_SHARED + k * (WITH_SHARED + count) :], place_of_shared(k, count, tau)
+        curvature = into.curvature[place]
+        into.gradient[place] += _total(own[SLOPE], present, length)
+        if place < tau:
+            curvature[tau] = 0.0
+        for e in range(equations):
+            add_products(
+                data, into.columns, span_of(into, e), own[WITH_PREDICTORS + e], lanes, curvature
+            )
+        if place < tau:  # a shape's cross term with τ has landed above the diagonal
+            into.curvature[tau, place] += curvature[tau]
+        for j in range(k + 1):
+            other, total = (
+                place_of_shared(j, count, tau),
+                _total(own[WITH_SHARED + j], present, length),
+            )
+            into.curvature[max(place, other), min(place, other)] += total
 
 
 @kernel
@@ -216,7 +238,6 @@ def _accumulate(
     for e in range(equations):
         span = span_of(into, e)
         add_products(data, into.columns, span, rows[_GRADIENT + e], lanes, into.gradient)
-        add_products(data, into.columns, span, rows[_Z_CROSS + e], lanes, into.curvature[-1])
         for f in range(e + 1):
             add_cross_products(
                 data,
@@ -269,9 +290,8 @@ def expand(problem: Problem, fit: Fit, z: float, rate: float, into: Quadratic) -
         stop, is_selected = run_from(problem, start)
         equations = 2 if is_selected else 1
         predict(data, fit, (start, stop), equations, rate != TAYLOR)
-        value += _update_sites(problem, fit, (start, stop), z, rate, into)
+        value += _update_sites(problem, fit, (start, stop), z, rate)
         _accumulate(data, fit.scratch, (start, stop), equations, into)
-        if has_shape(problem.tag):
-            _accumulate_shape(data, fit.scratch, (start, stop), equations, into)
+        _accumulate_shared(problem, fit.scratch, (start, stop), equations, into)
         start = stop
     return value

@@ -1,15 +1,13 @@
 """A t row's likelihood averaged over a normal, as a sum of normal rows over their precision."""
 
 import math
-from typing import cast
 
 from numpy.polynomial import hermite_e
 
 from pymc_heckbvs.compiled.jit import inlined, kernel
 from pymc_heckbvs.compiled.lanes import Lanes, broadcast, if_negative
 from pymc_heckbvs.families.dispatch import by_family
-from pymc_heckbvs.families.family import Shape
-from pymc_heckbvs.posterior.rows import Common, Row, Site, derivatives_of
+from pymc_heckbvs.posterior.rows import SLOPE, Row, Shared, Site, derivatives_of
 from pymc_heckbvs.posterior.two_by_two import Pair, Symmetric, quadratic_form
 
 # In the variable of `_node`, ten nodes err by under 1e-6 on average for ν above 2.
@@ -17,16 +15,17 @@ _NODES, _WEIGHTS = hermite_e.hermegauss(10)
 _SHRINK = 0.9
 
 _part = by_family(lambda family: derivatives_of(family, "_part"))
-_degrees = by_family(lambda family: inlined(cast(Shape, family.shape).of_exp))
+_degrees = by_family(lambda family: inlined(family.shapes[0].of_exp))
 
 
 @inlined
 def _precision(row: Row, point: Pair, spread: Symmetric) -> tuple[Lanes, Lanes]:
     """Return the shape and the mean of a gamma density near the posterior of the precision."""
-    nu = _degrees(row.tag, math.exp(row.shape))
+    z, standard_nu = row.shared
+    nu = _degrees(row.tag, math.exp(standard_nu))
     freedom, wall = nu, (broadcast(-1.0), broadcast(0.0))
     if row.is_selected:
-        growth = math.exp(row.z)
+        growth = math.exp(z)
         wall = 0.5 * (growth + 1.0 / growth), 0.5 * (growth - 1.0 / growth)
         freedom = nu + 1.0
     gap = wall[0] * point[0] + wall[1] * point[1]
@@ -53,18 +52,21 @@ def _node(k: int, scale: Lanes) -> tuple[Lanes, Lanes]:
 def _pooled(mean: Site, share: Lanes, new: Site) -> Site:
     """Give `new` this share of a mixture. The slopes' spread comes off the curvatures."""
     i, r = new.gradient[0] - mean.gradient[0], new.gradient[1] - mean.gradient[1]
-    z, u = new.z.slope - mean.z.slope, new.shape.slope - mean.shape.slope
+    z, u = (
+        new.shared[0][SLOPE] - mean.shared[0][SLOPE],
+        new.shared[1][SLOPE] - mean.shared[1][SLOPE],
+    )
 
     def mixed(old: Lanes, own: Lanes, product: Lanes) -> Lanes:
         return old + share * (own - old - (1.0 - share) * product)
 
-    def common(old: Common, own: Common, gap: Lanes) -> Common:
-        cross = (
-            mixed(old.cross[0], own.cross[0], gap * i),
-            mixed(old.cross[1], own.cross[1], gap * r),
-        )
-        return Common(
-            old.slope + share * gap, cross, mixed(old.curvature, own.curvature, gap * gap)
+    def shared(old: Shared, own: Shared, gap: Lanes) -> Shared:
+        return (
+            old[SLOPE] + share * gap,
+            mixed(old[1], own[1], gap * i),
+            mixed(old[2], own[2], gap * r),
+            mixed(old[3], own[3], gap * z),
+            mixed(old[4], own[4], gap * u),
         )
 
     (a, b, c), (d, e, f) = mean.curvature, new.curvature
@@ -72,9 +74,7 @@ def _pooled(mean: Site, share: Lanes, new: Site) -> Site:
         mean.value,
         (mean.gradient[0] + share * i, mean.gradient[1] + share * r),
         (mixed(a, d, i * i), mixed(b, e, i * r), mixed(c, f, r * r)),
-        common(mean.z, new.z, z),
-        common(mean.shape, new.shape, u),
-        mixed(mean.z_shape, new.z_shape, z * u),
+        (shared(mean.shared[0], new.shared[0], z), shared(mean.shared[1], new.shared[1], u)),
     )
 
 
@@ -82,8 +82,8 @@ def _pooled(mean: Site, share: Lanes, new: Site) -> Site:
 def mixture_site(row: Row, point: Pair, spread: Symmetric) -> Site:
     shape, mean = _precision(row, point, spread)
     centre, scale, zero = math.log(mean), _SHRINK / math.sqrt(shape), broadcast(0.0)
-    nothing = Common(zero, (zero, zero), zero)
-    site = Site(zero, (zero, zero), (zero, zero, zero), nothing, nothing, zero)
+    nothing = zero, zero, zero, zero, zero
+    site = Site(zero, (zero, zero), (zero, zero, zero), (nothing, nothing))
     total = zero
     level = zero
     for j in range(len(_NODES)):

@@ -12,7 +12,15 @@ from pymc_heckbvs.compiled.jit import inlined
 from pymc_heckbvs.compiled.lanes import broadcast, if_negative
 from pymc_heckbvs.evidence.propagation.scale_mixture import mixture_site
 from pymc_heckbvs.families.dispatch import by_family
-from pymc_heckbvs.posterior.rows import Common, Row, Site, closed_form_site, taylor_site
+from pymc_heckbvs.posterior.rows import (
+    SLOPE,
+    WITH_PREDICTORS,
+    WITH_SHARED,
+    Row,
+    Site,
+    closed_form_site,
+    taylor_site,
+)
 from pymc_heckbvs.posterior.two_by_two import (
     Pair,
     Symmetric,
@@ -64,8 +72,11 @@ def _matched(averaged: Site, offset: Pair, spread: Symmetric, old: Old, rate: fl
     )
     gain = quadratic_form(with_row, shifted(gradient, -1.0, curvature, offset))
     value = averaged.value - at_cavity - 0.5 * (gain - math.log(determinant))
-    z = Common(averaged.z.slope, carried(averaged.z.cross, matched, spread), averaged.z.curvature)
-    return Site(value, gradient, curvature, z, averaged.shape, averaged.z_shape)
+    z = averaged.shared[0]
+    with_z = carried((z[WITH_PREDICTORS], z[WITH_PREDICTORS + 1]), matched, spread)
+    return Site(
+        value, gradient, curvature, ((z[SLOPE], *with_z, *z[WITH_SHARED:]), *averaged.shared[1:])
+    )
 
 
 @inlined

@@ -37,6 +37,7 @@ from pymc_heckbvs.posterior.column_prior import has_tails
 from pymc_heckbvs.posterior.linear_algebra import log_determinant
 from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.posterior.products import add_cross_products, combine
+from pymc_heckbvs.posterior.rows import shared_at
 from pymc_heckbvs.posterior.two_by_two import Symmetric, bilinear_form, quadratic_form
 from pymc_heckbvs.support.arrays import Floats
 
@@ -112,12 +113,13 @@ def _find_cubics(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> tup
     """Return the sum of the absolute skewnesses, and that of each row paired with itself."""
     data, start = as_lanes(problem.columns), 0
     sizes = squares = broadcast(0.0)
+    shared = shared_at(problem.tag, z, fit.point, len(fit.point) - 1)
     while start < data.shape[1]:
         stop, is_selected = run_from(problem, start)
         predict(data, fit, (start, stop), 2 if is_selected else 1, True)
         for lane in range(start, stop):
             mean, covariance, site = row_state(fit.sites[start:], fit.scratch, lane - start)
-            row = row_of(problem, is_selected, lane, z, fit.point[-2])
+            row = row_of(problem, is_selected, lane, shared)
             own = cubics_of(problem.tag, row, mean, covariance, site)
             for k in range(len(own)):
                 sizes += abs(own[k][0])

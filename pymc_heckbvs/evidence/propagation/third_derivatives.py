@@ -9,7 +9,7 @@ from pymc_heckbvs.compiled.lanes import Lanes, broadcast, if_negative
 from pymc_heckbvs.evidence.propagation.sites import Old, averaged_site, cavity
 from pymc_heckbvs.families import Family
 from pymc_heckbvs.families.dispatch import by_family, trait
-from pymc_heckbvs.posterior.rows import ARGUMENTS, Row, arguments_of
+from pymc_heckbvs.posterior.rows import Row, argument_names, arguments_of
 from pymc_heckbvs.posterior.two_by_two import (
     Pair,
     Symmetric,
@@ -27,8 +27,9 @@ def count_directions(family: Family) -> int:
 
 
 def _derivatives_in_index(family: Family) -> Callable[..., tuple[Lanes, Lanes, Lanes]]:
+    names = argument_names(family)
     selected, unselected = (
-        with_derivatives(f"{family.densities}.{name}", 2, of_slope=True, arguments=ARGUMENTS)
+        with_derivatives(f"{family.densities}.{name}", 2, of_slope=True, arguments=names)
         for name in ("selected", "unselected")
     )
 

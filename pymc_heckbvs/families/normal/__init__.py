@@ -21,7 +21,7 @@ class Normal(Family):
     sigma_is, index_is = "standard deviation", "probit"
 
     def draw_errors(
-        self, index: Floats, rho: Floats, shape: Floats, selected: bool, rng: np.random.Generator
+        self, index: Floats, rho: Floats, shapes: Floats, selected: bool, rng: np.random.Generator
     ) -> Floats:
         side, log_uniform = 1.0 if selected else -1.0, -rng.standard_exponential(index.shape)
         selection_error = -side * special.ndtri_exp(log_uniform + special.log_ndtr(side * index))

@@ -26,9 +26,9 @@ class Probit(Family):
         return (latent > 0).astype(float)
 
     def draw_errors(
-        self, index: Floats, rho: Floats, shape: Floats, selected: bool, rng: np.random.Generator
+        self, index: Floats, rho: Floats, shapes: Floats, selected: bool, rng: np.random.Generator
     ) -> Floats:
-        return NORMAL.draw_errors(index, rho, shape, selected, rng)
+        return NORMAL.draw_errors(index, rho, shapes, selected, rng)
 
     def distribution(self, name: str, *parameters: Graph, **options: Any) -> Graph:
         from pymc_heckbvs.families.distributions import HeckmanProbit

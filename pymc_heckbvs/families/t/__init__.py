@@ -17,20 +17,22 @@ def degrees_of_freedom(exp_shape: Any) -> Any:
 class StudentT(Family):
     name, description, errors_are, index_is = "t", "Student-t errors", "t", "t"
     densities, means = f"{__name__}.density", f"{__name__}.means"
-    shape = Shape(
-        "nu",
-        degrees_of_freedom,
-        bounds=(1, None),
-        prior="log((nu - 1)/10) ~ N(0, 1)",
-        meaning="The errors have nu degrees of freedom.",
-        limits=("1, the least allowed", "infinity, which is normal errors"),
+    shapes = (
+        Shape(
+            "nu",
+            degrees_of_freedom,
+            bounds=(1, None),
+            prior="log((nu - 1)/10) ~ N(0, 1)",
+            meaning="The errors have nu degrees of freedom.",
+            limits=("1, the least allowed", "infinity, which is normal errors"),
+        ),
     )
     is_scale_mixture, tails_rival = True, "normal"
 
     def draw_errors(
-        self, index: Floats, rho: Floats, shape: Floats, selected: bool, rng: np.random.Generator
+        self, index: Floats, rho: Floats, shapes: Floats, selected: bool, rng: np.random.Generator
     ) -> Floats:
-        nu, side = shape, 1.0 if selected else -1.0
+        nu, side = shapes[:, 0], 1.0 if selected else -1.0
         share = np.exp(-rng.standard_exponential(index.shape)) * special.stdtr(nu, side * index)
         selection_error = -side * special.stdtrit(nu, share)
         spread = np.sqrt((nu + selection_error**2) / (nu + 1))

@@ -1,7 +1,7 @@
 """The selection-t model of Marchenko and Genton (2012): the errors are bivariate t.
 
-The index, the residual and z are as in the normal family. The degrees of freedom come from a
-standard normal `shape`.
+The index, the residual and z are as in the normal family. The degrees of freedom come from
+`standard_nu`, which is standard normal.
 """
 
 import pytensor.tensor as pt
@@ -12,12 +12,12 @@ from pymc_heckbvs.families.t.cdf import mixing_log_pdf, student_log_cdf, student
 from pymc_heckbvs.support.arrays import Graph
 
 
-def selected(index: Graph, residual: Graph, z: Graph, shape: Graph) -> Graph:
-    return selected_given(index, residual, z, degrees_of_freedom(pt.exp(shape)))
+def selected(index: Graph, residual: Graph, z: Graph, standard_nu: Graph) -> Graph:
+    return selected_given(index, residual, z, degrees_of_freedom(pt.exp(standard_nu)))
 
 
-def unselected(index: Graph, shape: Graph) -> Graph:
-    return unselected_given(index, degrees_of_freedom(pt.exp(shape)))
+def unselected(index: Graph, standard_nu: Graph) -> Graph:
+    return unselected_given(index, degrees_of_freedom(pt.exp(standard_nu)))
 
 
 def unselected_given(index: Graph, nu: Graph) -> Graph:
@@ -36,22 +36,22 @@ def selected_part(
     index: Graph,
     residual: Graph,
     z: Graph,
-    shape: Graph,
+    standard_nu: Graph,
     index_variance: Graph,
     covariance: Graph,
     residual_variance: Graph,
     log_precision: Graph,
 ) -> Graph:
     """The joint density with the errors' precision, given which the row is a normal one."""
-    root, nu = pt.exp(0.5 * log_precision), degrees_of_freedom(pt.exp(shape))
+    root, nu = pt.exp(0.5 * log_precision), degrees_of_freedom(pt.exp(standard_nu))
     spread = (root * root * v for v in (index_variance, covariance, residual_variance))
     row = normal.selected(root * index, root * residual, z, *spread)
     return row + 0.5 * log_precision + mixing_log_pdf(log_precision, nu)
 
 
 def unselected_part(
-    index: Graph, shape: Graph, index_variance: Graph, log_precision: Graph
+    index: Graph, standard_nu: Graph, index_variance: Graph, log_precision: Graph
 ) -> Graph:
-    root, nu = pt.exp(0.5 * log_precision), degrees_of_freedom(pt.exp(shape))
+    root, nu = pt.exp(0.5 * log_precision), degrees_of_freedom(pt.exp(standard_nu))
     row = normal.unselected(root * index, 0, 0, root * root * index_variance, 0, 0)
     return row + mixing_log_pdf(log_precision, nu)
