@@ -204,7 +204,7 @@ def test_a_cap_on_size(data):
 
 def test_comparators_fit_the_tables_plots_and_files(result, tmp_path):
     assert result.coefficients(conditional=True).loc[("outcome", "x4"), "lower"] > 0.5
-    assert "MOM" not in repr(result)
+    assert "Coefficient prior" not in repr(result)
     result.report(tmp_path / "page.html")
     assert "left out" not in (tmp_path / "page.html").read_text()
     result.save(tmp_path / "saved.nc")
@@ -213,9 +213,10 @@ def test_comparators_fit_the_tables_plots_and_files(result, tmp_path):
     if hasattr(result, "path"):
         pd.testing.assert_frame_equal(loaded.path, result.path)
         pd.testing.assert_frame_equal(loaded.path_estimates, result.path_estimates)
-    for refused in (result.audit, result.sensitivity, lambda: result.coefficients(prior="search")):
-        with pytest.raises(hb.InputError, match="is for results of search"):
-            refused()
+    assert isinstance(result, hb.Result)
+    assert not {"audit", "sensitivity", "heavy_tails"} & set(dir(result))
+    with pytest.raises(hb.InputError, match="is for results of search"):
+        result.coefficients(prior="search")
 
 
 @pytest.mark.parametrize("method", ["spike_and_slab", "adaptive_lasso"])
