@@ -54,11 +54,8 @@ class Averaging(ABC):
     def sample(self, request: Request) -> Sample:
         last = self._last
         if last is None or last[0] != request:
-            draw = self.under(request.prior).draw
-            self._last = last = (
-                request,
-                draw(self.weighted, request.draws, request.stream(0), self.cores),
-            )
+            engine, rng = self.under(request.prior), request.stream(0)
+            self._last = last = request, engine.draw(self.weighted, request.draws, rng, self.cores)
         return last[1]
 
     def coefficients(self, level: float = 0.95, **sampling: Any) -> pd.DataFrame:

@@ -205,11 +205,8 @@ def _accumulate_shared(
     problem: Problem, rows: LaneArray, lanes: Span, equations: int, into: Quadratic
 ) -> None:
     """Add the derivatives in z and in the shapes."""
-    data, count, tau = (
-        as_lanes(problem.columns),
-        1 + count_shapes(problem.tag),
-        len(into.columns) - 1,
-    )
+    data, tau = as_lanes(problem.columns), len(into.columns) - 1
+    count = 1 + count_shapes(problem.tag)
     present, length = data[0][lanes[0] :], lanes[1] - lanes[0]
     for k in range(count):
         own, place = rows[_SHARED + k * (WITH_SHARED + count) :], place_of_shared(k, count, tau)
@@ -224,10 +221,8 @@ def _accumulate_shared(
         if place < tau:  # a shape's cross term with τ has landed above the diagonal
             into.curvature[tau, place] += curvature[tau]
         for j in range(k + 1):
-            other, total = (
-                place_of_shared(j, count, tau),
-                _total(own[WITH_SHARED + j], present, length),
-            )
+            other = place_of_shared(j, count, tau)
+            total = _total(own[WITH_SHARED + j], present, length)
             into.curvature[max(place, other), min(place, other)] += total
 
 
