@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib.pyplot as plt
@@ -105,8 +106,8 @@ def test_a_notebook_shows_the_result_and_its_figure(tmp_path):
 def test_a_quota_of_cores_is_respected(monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # which loky reads beside a container's limit
     with Workers(None, progressbar=False) as workers:
-        threads = workers.map(lambda _: threading.get_ident(), range(50))
-    assert set(threads) == {threading.get_ident()}
+        threads = workers.map(lambda _: time.sleep(0.002) or threading.get_ident(), range(50))
+    assert len(set(threads)) == 1
 
 
 @pytest.mark.skipif(os.name != "posix", reason="permissions")
