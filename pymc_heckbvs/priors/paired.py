@@ -67,7 +67,7 @@ def quadrature(
     pi, kappa = (grid.ravel() for grid in np.meshgrid(rate, np.r_[tied, -tied]))
     apart, enters = 1 - np.abs(kappa), np.abs(kappa) * pi
     # Where a tied term goes: to the outcome only, to selection only, or to both.
-    shares = np.where(kappa > 0, [[0], [instruments], [1 - instruments]], [[0.5], [0.5], [0]])
+    shares = np.where(kappa > 0, [[0.0], [instruments], [1 - instruments]], [[0.5], [0.5], [0.0]])
     entered = enters * shares + apart * pi * np.array([1 - pi, 1 - pi, pi])
     chances = np.column_stack([(1 - pi) * (1 - apart * pi), *entered, 1 - pi, pi])
     masses = np.outer(np.tile(by_tied / 2, 2), by_rate)
