@@ -5,10 +5,14 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 import pandas as pd
 
 from pymc_heckbvs.design.table import Data
+from pymc_heckbvs.engines.selection import with_selection
 from pymc_heckbvs.estimates.averaging import Averaging
 from pymc_heckbvs.estimates.bias import SelectionBias
+from pymc_heckbvs.estimates.expectations import Kind
+from pymc_heckbvs.estimates.predictions import impute, predict
 from pymc_heckbvs.output.tables import side_by_side
 from pymc_heckbvs.support.arrays import Seed
+from pymc_heckbvs.support.errors import require_count
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -84,7 +88,9 @@ class Estimable:
         natural_scale
             For an outcome that is a natural logarithm, predict exp(y) instead.
         """
-        return self.record.predict(new, kind, natural_scale, level, **sampling)
+        record, checked = self.record, Kind.checked(self.record.design, kind, natural_scale)
+        sample = record.sample(record.request(**sampling))
+        return predict(sample, sample.design.rows_to_predict(new), checked, level, record.cores)
 
     def marginal_effects(
         self,
@@ -122,7 +128,11 @@ class Estimable:
         Each keeps the observed values, and draws the others from one posterior draw, given
         that their rows were not selected.
         """
-        return self.record.impute(count, natural_scale, **sampling)
+        with_selection(self.record.engine, "impute")
+        require_count("count", count)
+        request = self.record.request(**sampling)
+        sample = self.record.sample(request._replace(draws=max(request.draws, count)))
+        return impute(sample, count, natural_scale, request.stream(3))
 
     def selection_bias(self, *, level: float = 0.95, **sampling: Unpack[Sampling]) -> SelectionBias:
         """Return the posterior of ρ and the Bayes factor against ρ = 0. It prints in words."""

@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from typing import ClassVar, Self
 
+import numpy as np
+
 from pymc_heckbvs.api.submodel import Submodel
 from pymc_heckbvs.design.names import find_terms
 from pymc_heckbvs.design.preparation import Preparation
 from pymc_heckbvs.engines.engine import Engine
-from pymc_heckbvs.estimates.one_model import OneModel
 from pymc_heckbvs.output.description import describe
 from pymc_heckbvs.priors import Priors
 from pymc_heckbvs.support.display import labelled
@@ -54,7 +55,7 @@ class VariableSelection:
     @property
     def full_model(self) -> Submodel:
         """The model with every term."""
-        return Submodel.of(self, OneModel.full(self.engine).mask)
+        return self.submodel(**self.engine.design.names_in(np.ones(len(self.terms), dtype=bool)))
 
     def submodel(self, outcome: Iterable[str] = (), selection: Iterable[str] = ()) -> Submodel:
         """Return the model with just these terms, besides the intercepts."""

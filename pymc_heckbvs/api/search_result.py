@@ -98,7 +98,7 @@ class SearchResult(Result):
     @functools.cached_property
     def reported_tails(self) -> HeavyTails[SearchResult] | None:
         family, is_interrupted = self.record.design.family, self.diagnostics.status == "interrupted"
-        is_due = family.is_scale_mixture and family.tails_rival and not is_interrupted
+        is_due = family.has_heavy_tails and family.tails_rival and not is_interrupted
         return self.heavy_tails(progressbar=False) if is_due else None
 
     def _further_remarks(self) -> list[str]:

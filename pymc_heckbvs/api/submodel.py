@@ -55,9 +55,8 @@ class Submodel(Estimable):
         collinear columns gives minus infinity.
         """
         self.record.require_no_blanks("log_marginal")
-        evidence = self.model.engine.evidence(method)
-        value = evidence.log_marginal(self.record.mask)
-        if evidence.rough:
+        value, correction = self.model.engine.evidence(method).checked(self.record.mask)
+        if correction.is_rough:
             doubt = "The posterior is far from normal, so this value may be off by 1 or more."
             warnings.warn(doubt, SearchWarning, stacklevel=2)
         if math.isnan(value):
@@ -128,7 +127,7 @@ class Submodel(Estimable):
         kept, shortfall = sampler.run_until_converged(draws, rng)
         if shortfall:
             warnings.warn(f"NUTS has not converged: {shortfall}.", SamplingWarning, stacklevel=2)
-        return to_datatree(alone.design, sampler.exact, kept, log_likelihood, cores)
+        return to_datatree(alone.design, alone.problem, kept, log_likelihood, cores)
 
     def mle(
         self,
@@ -175,5 +174,5 @@ class Submodel(Estimable):
         return self.record.rho_curve(rho, level, **sampling)
 
     def __repr__(self) -> str:
-        parts = (f"{name}={getattr(self, name)!r}" for name in self.record.design.equations)
+        parts = (f"{name}={getattr(self, name)!r}" for name in self.model.engine.design.equations)
         return f"Submodel({', '.join(parts)})"

@@ -42,7 +42,7 @@ def audit(search: Search, count: int, max_error: float, settings: Settings) -> A
         estimates, reasons = zip(*workers.spread(task, jobs, "Bridge sampling"), strict=True)
     failures = [f"Model {rank}: {reason}" for rank, reason in enumerate(reasons, 1) if reason]
     table = search.top_models(count).rename(columns={"log_marginal": "search"})
-    table["laplace"] = [engine.evidence("laplace").log_marginal(mask) for mask in masks]
+    table["laplace"] = [engine.evidence("laplace").quick_log_marginal(mask) for mask in masks]
     table[["bridge", "bridge_se"]] = [(one.log_marginal, one.se) for one in estimates]
     table["error"] = table["search"] - table["bridge"]
     return Audit(search, table, max_error, tuple(failures))

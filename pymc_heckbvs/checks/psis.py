@@ -6,8 +6,8 @@ The numbers are those of `arviz.loo`, which takes one row at a time and keeps ev
 import math
 
 import numpy as np
-from scipy.special import softmax
 
+from pymc_heckbvs.evidence.importance.weighted import generalised_pareto
 from pymc_heckbvs.support.arrays import Floats
 
 
@@ -19,7 +19,7 @@ def leave_one_out(log_likelihood: Floats, efficiency: float) -> Floats:
     ratios = np.exp(ordered[:, :1] - ordered)
     tail, cutoff = ratios[:, length - 1 :: -1], ratios[:, length : length + 1]
     with np.errstate(all="ignore"):
-        k, scale = _generalised_pareto(tail - cutoff)
+        k, scale = generalised_pareto(tail - cutoff)
         quantiles = np.expm1(-k * np.log1p(-np.arange(0.5, length) / length)) * scale / k
         smoothed = np.where(np.isfinite(k), np.minimum(cutoff + quantiles, 1.0), tail)
         # Outside the tail, weight times likelihood is the same for every draw.
@@ -28,16 +28,3 @@ def leave_one_out(log_likelihood: Floats, efficiency: float) -> Floats:
     elpd = ordered[:, 0] + log_sum - np.log(ratios[:, length:].sum(axis=1) + smoothed.sum(axis=1))
     fitted = ordered[:, -1] + np.log(np.exp(ordered - ordered[:, -1:]).mean(axis=1))
     return np.column_stack([elpd, fitted, k])
-
-
-def _generalised_pareto(excess: Floats) -> tuple[Floats, Floats]:
-    """Zhang and Stephens's (2009) estimate for each sorted row, with k drawn towards one half."""
-    n, size = excess.shape[1], 30 + math.isqrt(excess.shape[1])
-    quartile = excess[:, [int(n / 4 + 0.5) - 1]]
-    grid = 1 / excess[:, -1:] + (1 - np.sqrt(size / np.arange(0.5, size))) / (3 * quartile)
-    shapes = np.log1p(-grid[:, :, None] * excess[:, None]).mean(axis=2)
-    weights = softmax(n * (np.log(-grid / shapes) - shapes - 1), axis=1)
-    rate = (weights * grid).sum(axis=1, keepdims=True)
-    k = np.log1p(-rate * excess).mean(axis=1, keepdims=True)
-    shrunk = np.nan_to_num((n * k + 5) / (n + 10), nan=np.inf)
-    return np.where(quartile > excess[:, :1], shrunk, np.nan), -k / rate

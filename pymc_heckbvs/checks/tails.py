@@ -25,7 +25,7 @@ class HeavyTails[Result: Presented]:
 
     @classmethod
     def of(cls, one: Result, other: Result) -> HeavyTails[Result]:
-        t, normal = (one, other) if one.record.design.family.is_scale_mixture else (other, one)
+        t, normal = (one, other) if one.record.design.family.has_heavy_tails else (other, one)
         return cls(_log_evidence(t.record) - _log_evidence(normal.record), t, normal)
 
     @property

@@ -10,7 +10,9 @@ from pymc_heckbvs.classical.likelihood import Likelihood
 from pymc_heckbvs.compiled.special import mills_ratio
 from pymc_heckbvs.design import Design, Equation
 from pymc_heckbvs.posterior.column_prior import COLLINEAR
+from pymc_heckbvs.posterior.places import RESIDUAL
 from pymc_heckbvs.posterior.problem import Problem
+from pymc_heckbvs.posterior.two_step import second_step
 from pymc_heckbvs.sampling.units import Basis
 from pymc_heckbvs.support.arrays import Floats, Indices
 from pymc_heckbvs.support.errors import InputError
@@ -40,7 +42,7 @@ def summed_products(scores: Floats, groups: Indices | None) -> Floats:
 
 def two_step(design: Design, problem: Problem, level: float) -> ClassicalFit:
     """The covariance allows for the first step and for heteroscedasticity (Greene 1981)."""
-    probit, size = Likelihood(design, problem).independent, problem.outcome_start
+    probit, size = Likelihood(design, problem).independent, problem.places.starts[RESIDUAL]
     alpha, alpha_covariance = probit.point[:size], np.linalg.inv(probit.curvature[:size, :size])
     w, w_units = _columns(design.selection)
     x, x_units = _columns(design.outcome)
@@ -54,10 +56,10 @@ def two_step(design: Design, problem: Problem, level: float) -> ClassicalFit:
             "two-step estimate. The selection equation needs another term."
         )
     inverse = np.linalg.inv(x.T @ x)
-    beta = inverse @ (x.T @ design.y)
-    residuals, slope, doubts = design.y - x @ beta, beta[-1], []
-    sigma = math.sqrt(np.mean(residuals**2) + slope**2 * shrinkage.mean())
-    rho = slope / sigma
+    beta, sigma = second_step(problem, problem.places, alpha)
+    beta, sigma = design.y_scale * beta, design.y_scale * sigma
+    beta[0] += design.y_mean
+    slope, rho, doubts = beta[-1], beta[-1] / sigma, []
     if abs(rho) > 1:
         doubts.append(
             f"The estimate of rho, {rho:.3f}, has been cut to ±1 and sigma set to |lambda|."

@@ -12,8 +12,8 @@ from pymc_heckbvs.classical.least_squares import naive_least_squares, summed_pro
 from pymc_heckbvs.classical.likelihood import Likelihood, Peak
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.table import require_complete
-from pymc_heckbvs.posterior.problem import Problem, padded_positions
-from pymc_heckbvs.sampling.density import Density, row_log_likelihoods
+from pymc_heckbvs.posterior.by_row import row_scores
+from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.sampling.units import Basis, Parameters
 from pymc_heckbvs.support.arrays import Floats, Indices
 from pymc_heckbvs.support.errors import InputError, SearchWarning, no_such_column, require_count
@@ -41,7 +41,7 @@ def maximum_likelihood(
         warnings.warn(doubts[0], SearchWarning, stacklevel=3)
     else:
         covariance = np.linalg.inv(peak.curvature)
-    for shape, k in zip(design.family.shapes, design.family.places_of_shapes(tau=-2), strict=True):
+    for shape, k in zip(design.family.shapes, problem.places.shapes, strict=True):
         if abs(peak.point[k]) <= _FAR_SHAPE:
             continue
         limit = shape.limits[int(peak.point[k] > 0)]
@@ -56,7 +56,8 @@ def maximum_likelihood(
     ratio = max(2 * (peak.log_likelihood - likelihood.independent.log_likelihood), 0.0)
     tests, errors = [RhoTest.of("Likelihood-ratio", ratio)], "observed information"
     if robust or groups is not None:
-        covariance = covariance @ _score_products(design, problem, peak, groups) @ covariance
+        scores = row_scores(design, problem, peak.point)
+        covariance = covariance @ summed_products(scores, groups) @ covariance
         tests.append(RhoTest.of("Wald", peak.z**2 / covariance[-1, -1]))
         errors = "robust" if groups is None else f"robust, in {groups.max() + 1:,} clusters"
 
@@ -106,19 +107,6 @@ def _differences(function: Callable[[Floats], Floats], point: Floats) -> Floats:
     """Return the derivatives of a function of points, in one row for each coordinate."""
     steps = _STEP * np.eye(len(point))
     return (function(point + steps) - function(point - steps)) / (2 * _STEP)
-
-
-def _score_products(design: Design, problem: Problem, peak: Peak, groups: Indices | None) -> Floats:
-    density = Density.of(problem, np.ones(len(design.terms), dtype=bool))
-
-    def by_row(points: Floats) -> Floats:
-        values = np.empty((len(points), design.n_rows))
-        row_log_likelihoods(
-            density, padded_positions(design.selected), design.y_scale, points, values
-        )
-        return values
-
-    return summed_products(_differences(by_row, peak.point), groups)
 
 
 def _groups(design: Design, cluster: Any) -> Indices:

@@ -3,29 +3,22 @@
 import argparse
 import codecs
 
+from pymc_heckbvs.command.group import Group
+
 
 def add_file_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reading FILE").add_argument
-    add(
-        "--type",
-        choices=["csv", "tsv", "stata", "excel", "parquet"],
-        help="default: by the name's ending, or else csv",
-    )
+    own, types = Group(parser, "reading FILE"), ["csv", "tsv", "stata", "excel", "parquet"]
+    own.choice("--type", types, None, "default: by the name's ending, or else csv")
+    add = own.add
     add("--separator", type=_separator, metavar="C", help="a character, tab or space (detected)")
     add("--decimal", type=_ascii, metavar="C", help="the decimal mark (detected)")
     add("--thousands", type=_character, metavar="C", help="the mark between thousands (detected)")
     add("--encoding", type=_encoding, metavar="NAME", help="such as cp1252 or utf-16 (utf-8)")
     add("--sheet", metavar="NAME", help="if several have the formulas' names")
     add("--skip-rows", type=_count, default=0, metavar="N", help="to pass over at the top")
-    add(
-        "--na",
-        action="append",
-        default=[],
-        metavar="MARKER",
-        help="another marker of a blank, such as -999; repeatable",
-    )
-    add("--no-default-na", action="store_true", help="keep NA, N/A, NULL, . and the like as labels")
-    add("--no-value-labels", action="store_true", help="read Stata's codes, not their labels")
+    own.repeated("--na", "MARKER", "another marker of a blank, such as -999")
+    own.switch("--no-default-na", "keep NA, N/A, NULL, . and the like as labels")
+    own.switch("--no-value-labels", "read Stata's codes, not their labels")
 
 
 def _character(text: str) -> str:

@@ -64,7 +64,7 @@ def rows_to_add(analysis: SequentialBVS, options: Namespace) -> pd.DataFrame:
 
 def rows_to_predict(result: Result, options: Namespace) -> pd.DataFrame:
     design = result.record.design
-    needs = needs_of(design.outcome.formula, design.selection.formula, design.auxiliary)
+    needs = needs_of(*design.formulas, design.auxiliary)
     saved = design.source[[name for name in design.variables if name not in needs.responses]]
     return read_table(options, needs.like(saved))
 

@@ -16,6 +16,7 @@ from pymc_heckbvs.comparators.results import LassoPath
 from pymc_heckbvs.engines.engine import Engine
 from pymc_heckbvs.estimates.one_model import OneModel
 from pymc_heckbvs.estimates.searched import Search
+from pymc_heckbvs.posterior.places import RESIDUAL, Places
 from pymc_heckbvs.search import Diagnostics, ModelPosterior, ModelSpace, Settings
 from pymc_heckbvs.search.posterior import Findings
 from pymc_heckbvs.search.space import with_margins
@@ -33,17 +34,17 @@ class Approximation(NamedTuple):
     estimate: Floats
     covariance: Floats
     term: Indices  # -1 if it is not penalised
-    outcome_start: int
+    places: Places
 
     @classmethod
-    def at(cls, peak: Peak, term: Indices, outcome_start: int) -> Approximation:
-        outcome, tau = slice(outcome_start, -2), peak.point[-2]
+    def at(cls, peak: Peak, term: Indices, places: Places) -> Approximation:
+        outcome, scale, tau = places.coefficients(RESIDUAL), places.tau, peak.point[places.tau]
         estimate, jacobian = peak.point.copy(), np.eye(len(peak.point))
-        estimate[outcome], estimate[-2] = estimate[outcome] / tau, -math.log(tau)
+        estimate[outcome], estimate[scale] = estimate[outcome] / tau, -math.log(tau)
         jacobian[outcome] /= tau
-        jacobian[outcome, -2], jacobian[-2, -2] = -estimate[outcome] / tau, -1 / tau
+        jacobian[outcome, scale], jacobian[scale, scale] = -estimate[outcome] / tau, -1 / tau
         covariance = jacobian @ np.linalg.solve(peak.curvature, jacobian.T)
-        return cls(estimate, covariance, term, outcome_start)
+        return cls(estimate, covariance, term, places)
 
     def objective(self) -> Objective:
         """Leave out the coordinates without a penalty, which follow the others linearly."""
@@ -72,9 +73,9 @@ class Approximation(NamedTuple):
 
     def as_points(self, solutions: Floats) -> Floats:
         """Go back to (α, θ, τ, z)."""
-        points = solutions.copy()
-        points[:, -2] = np.exp(-solutions[:, -2])
-        points[:, self.outcome_start : -2] *= points[:, -2:-1]
+        points, tau = solutions.copy(), np.exp(-solutions[:, [self.places.tau]])
+        points[:, [self.places.tau]] = tau
+        points[:, self.places.coefficients(RESIDUAL)] *= tau
         return points
 
 
@@ -86,7 +87,7 @@ def _origin(likelihood: Likelihood) -> tuple[Peak, str]:
     for peak in peaks:
         if not peak.is_at_bound:
             return peak, "a local maximum, because the likelihood is highest at rho = ±1"
-    rho = float(np.clip(two_step(likelihood.design, likelihood.with_prior, 0.95).rho, -0.9, 0.9))
+    rho = float(np.clip(two_step(likelihood.design, likelihood.problem, 0.95).rho, -0.9, 0.9))
     held = likelihood.profile_at(math.atanh(rho))
     held.curvature[-1, -1] = _RIGID
     return held, (
@@ -98,7 +99,7 @@ def _origin(likelihood: Likelihood) -> tuple[Peak, str]:
 def approximate(likelihood: Likelihood, space: ModelSpace) -> tuple[Approximation, str]:
     (peak, origin), term = _origin(likelihood), np.append(likelihood.problem.prior.term, -1)
     free = np.where(np.append(space.forced, True)[term], -1, term)
-    return Approximation.at(peak, free, likelihood.problem.outcome_start), origin
+    return Approximation.at(peak, free, likelihood.problem.places), origin
 
 
 def adaptive_lasso(engine: Engine, count: int) -> Search:
@@ -127,21 +128,7 @@ def adaptive_lasso(engine: Engine, count: int) -> Search:
 
 def _as_posterior(model: Mask, space: ModelSpace, count: int) -> ModelPosterior:
     zeros = np.zeros(len(model))
-    diagnostics = Diagnostics(
-        method="adaptive lasso",
-        status="converged",
-        tolerance=0.0,
-        largest_mcse=0.0,
-        largest_rhat=1.0,
-        chains=0,
-        sweeps=0,
-        weight_efficiency=1.0,
-        models_scored=count,
-        models_singular=0,
-        models_failed=0,
-        rough_share=0.0,
-        random_seed=0,
-    )
+    diagnostics = Diagnostics("adaptive lasso", "converged", models_scored=count)
     findings = Findings(zeros + model, zeros, zeros + 1, model[None], np.ones(1))
     prior = np.where(space.forced, 1.0, np.nan)
     return ModelPosterior(findings, np.full(1, np.nan), prior, model[None][:0], diagnostics)

@@ -160,7 +160,7 @@ def iterate(data: Data, ridge: Ridge, state: State, draws: Draws, rng: np.random
     for t in range(len(draws.models)):
         jumps = rng.random() < _JUMP_CHANCE
         if jumps:
-            jump(data, ridge, state, by_lane, rng)
+            jump(data, ridge, state, rng)
         if jumps or t == 0:
             predict(data.w, state.alpha, by_lane[0])
             predict(data.x, state.beta, by_lane[1])

@@ -15,16 +15,11 @@ from pymc_heckbvs.comparators.slab_state import (
     Data,
     Regressors,
     State,
-    predict,
     set_prior_precisions,
 )
-from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import allocating
-from pymc_heckbvs.compiled.lanes import WIDTH, as_lanes
+from pymc_heckbvs.posterior.row_sum import new_run, sum_rows
 from pymc_heckbvs.support.arrays import Floats, Mask
-
-_selected = with_derivatives("pymc_heckbvs.families.normal.density.selected", variables=1)
-_unselected = with_derivatives("pymc_heckbvs.families.normal.density.unselected", variables=1)
 
 
 class Ridge(NamedTuple):
@@ -47,31 +42,21 @@ def _log_prior(equation: Regressors, model: Mask, coefficients: Floats) -> float
 
 
 @allocating
-def _log_posterior(data: Data, state: State, work: Floats) -> float:
+def _log_posterior(data: Data, state: State) -> float:
     """The density of (α, β, log σ, z), given the model."""
     slope, variance = state.errors[0], state.errors[1]
     sigma, z = math.sqrt(variance + slope**2), math.asinh(slope / math.sqrt(variance))
-    total = _log_prior(data.w, state.model, state.alpha) + _log_prior(
-        data.x, state.model, state.beta
-    )
+    total = _log_prior(data.w, state.model, state.alpha)
+    total += _log_prior(data.x, state.model, state.beta)
     total -= (VARIANCE_SCALE + 0.5 * slope**2 / SLOPE_SPREAD) / variance
     total -= (VARIANCE_SHAPE + 0.5) * math.log(variance) + (len(data.y) - 1) * math.log(sigma)
-    predict(data.w, state.alpha, work[0])
-    predict(data.x, state.beta, work[1])
-    return total + _sum_rows(data, work, sigma, z)
-
-
-@allocating
-def _sum_rows(data: Data, work: Floats, sigma: float, z: float) -> float:
-    """Given wᵀα and xᵀβ in `work`, add up the rows' log densities, eight at a time."""
-    rows, lanes, seen = work.reshape(len(work), -1), as_lanes(work), len(data.y)
-    for i in range(seen):
-        rows[1, i] = (data.y[i] - rows[1, i]) * (1.0 / sigma)
-    for k in range(math.ceil(seen / WIDTH)):
-        lanes[1, k] = _selected(lanes[0, k], lanes[1, k], z, 0.0, 0.0, 0.0)[0]
-    for k in range(seen // WIDTH, lanes.shape[1]):
-        lanes[0, k] = _unselected(lanes[0, k], 0.0, z, 0.0, 0.0, 0.0)[0]
-    return rows[1, :seen].sum() + rows[0, seen : data.n_rows].sum()
+    problem, point = data.problem, np.empty(len(state.alpha) + len(state.beta) + 2)
+    for j in range(problem.places.tau):
+        point[j] = (
+            state.alpha[j] if j < len(state.alpha) else state.beta[j - len(state.alpha)] / sigma
+        )
+    point[problem.places.tau], point[-1] = data.y_scale / sigma, z
+    return total + sum_rows(problem, problem.places, point, new_run(problem), None, None)
 
 
 @allocating
@@ -86,7 +71,7 @@ def _shifted(equation: Regressors, model: Mask, start: Floats, old: Floats, new:
 
 
 @allocating
-def jump(data: Data, ridge: Ridge, state: State, work: Floats, rng: np.random.Generator) -> None:
+def jump(data: Data, ridge: Ridge, state: State, rng: np.random.Generator) -> None:
     """Propose another cell of z, keeping every parameter's offset from the ridge."""
     slope, variance = state.errors[0], state.errors[1]
     z = math.asinh(slope / math.sqrt(variance))
@@ -105,12 +90,8 @@ def jump(data: Data, ridge: Ridge, state: State, work: Floats, rng: np.random.Ge
         _shifted(data.x, state.model, state.beta, ridge.beta[old], ridge.beta[new]),
         np.array([sigma * math.tanh(z), (sigma / math.cosh(z)) ** 2]),
     )
-    gain = _log_posterior(data, proposal, work) - _log_posterior(data, state, work)
+    gain = _log_posterior(data, proposal) - _log_posterior(data, state)
     if math.log(ridge.chances[new] / ridge.chances[old]) - gain < rng.standard_exponential():
-        for own, proposed in (
-            (state.alpha, proposal.alpha),
-            (state.beta, proposal.beta),
-            (state.errors, proposal.errors),
-        ):
+        for own, proposed in zip(state[1:], proposal[1:]):  # noqa: B905
             for j in range(len(own)):
                 own[j] = proposed[j]

@@ -10,7 +10,7 @@ import numpy as np
 
 from pymc_heckbvs.compiled.jit import inlined, kernel
 from pymc_heckbvs.compiled.lanes import aligned_zeros, as_lanes
-from pymc_heckbvs.posterior.problem import lanes_for
+from pymc_heckbvs.posterior.problem import Problem, lanes_for
 from pymc_heckbvs.posterior.products import combine
 from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
 from pymc_heckbvs.search.space import ModelSpace
@@ -50,6 +50,8 @@ class Data(NamedTuple):
     x: Regressors
     y: Floats  # of the selected rows
     n_rows: int
+    problem: Problem
+    y_scale: float  # of `y` against the problem's
 
 
 class State(NamedTuple):

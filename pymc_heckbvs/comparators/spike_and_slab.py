@@ -15,9 +15,10 @@ from pymc_heckbvs.design.equation import Equation, term_of_column
 from pymc_heckbvs.engines.engine import Engine
 from pymc_heckbvs.estimates.one_model import OneModel
 from pymc_heckbvs.estimates.searched import Search
+from pymc_heckbvs.posterior.density import density_of
+from pymc_heckbvs.posterior.places import RESIDUAL
 from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.priors import BetaBinomial
-from pymc_heckbvs.sampling.density import Density
 from pymc_heckbvs.sampling.guide import guide
 from pymc_heckbvs.search import ModelSpace, Settings
 from pymc_heckbvs.search.gibbs import Draws
@@ -50,10 +51,10 @@ def spike_and_slab(engine: Engine, unit: float, settings: Settings) -> Search:
         )
     sparse = BetaBinomial(1, max(len(own.free), 1))
     space = ModelSpace.of(design.terms, own.forced, sparse, None)
-    data = _data(design, space, unit)
+    data = _data(design, problem, space, unit)
 
     def start(workers: Workers, rng: np.random.Generator) -> Start:
-        ridge = _ridge(problem, _likely_terms(data, rng), design.y_scale / unit)
+        ridge = _ridge(problem, _likely_terms(data, rng), data.y_scale)
         chains = [SlabChain.on(data, ridge, stream) for stream in rng.spawn(settings.chains)]
         most = settings.sweeps or settings.sweep_budget(space)
         return Start(chains, settings.sweeps or _LEAST_SWEEPS, most)
@@ -63,7 +64,7 @@ def spike_and_slab(engine: Engine, unit: float, settings: Settings) -> Search:
     return Search(engine, "", settings, posterior, own={"outcome_unit": float(unit)})
 
 
-def _data(design: Design, space: ModelSpace, unit: float) -> Data:
+def _data(design: Design, problem: Problem, space: ModelSpace, unit: float) -> Data:
     n, order = design.n_rows, np.argsort(~design.selected, kind="stable")
 
     def regressors(
@@ -75,17 +76,19 @@ def _data(design: Design, space: ModelSpace, unit: float) -> Data:
 
     w = regressors(design.selection, order, len(design.outcome.terms), math.sqrt(3) / math.pi)
     x = regressors(design.outcome, np.arange(design.n_selected), 0, math.sqrt(math.log(n, 500)) / 2)
-    return Data(space, w, x, (design.y - design.y_mean) / unit, n)
+    return Data(space, w, x, (design.y - design.y_mean) / unit, n, problem, design.y_scale / unit)
 
 
 def _ridge(problem: Problem, model: Mask, y_scale: float) -> Ridge:
     """Follow one probable model's posterior. A poor ridge costs speed but not accuracy."""
-    density = Density.of(problem, model)
+    density = density_of(problem, model)
     along, _ = guide(problem, model, model).transport(density)
     points = np.zeros((len(_RIDGE), len(problem.columns)))
-    points[:, density.columns] = np.transpose([np.interp(_RIDGE, along.z, x) for x in along.mean.T])
+    points[:, density.places.columns] = np.transpose(
+        [np.interp(_RIDGE, along.z, x) for x in along.mean.T]
+    )
     chances = softmax(0.7 * np.interp(_RIDGE, along.z, along.log_density)) + 1e-30
-    alpha, theta, tau = np.hsplit(points, [problem.outcome_start, -1])
+    alpha, theta, tau = np.hsplit(points, [problem.places.starts[RESIDUAL], problem.places.tau])
     return Ridge(_RIDGE, chances, alpha.copy(), theta * y_scale / tau, np.log(y_scale / tau[:, 0]))
 
 

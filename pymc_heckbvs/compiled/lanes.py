@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.core.typeconv import Conversion
 from numba.extending import intrinsic, lower_cast, models, register_model
 from numba.np.arrayobj import populate_array
@@ -88,6 +89,22 @@ def _reduction(combine: Callable[..., Any]) -> Any:
     return _instruction(emit, types.float64)
 
 
+def _add_product(builder: Any, total: Any, a: Any, b: Any) -> Any:
+    """Without AVX-512, lanes take two registers. Totals then use one, or they would not all fit."""
+    parts = 1 if "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features()) else 2
+    size = WIDTH // parts
+
+    def taken(x: Any, first: int, count: int = size) -> Any:
+        places = ir.VectorType(ir.IntType(32), count)(list(range(first, first + count)))
+        return builder.shuffle_vector(x, x.type(None), places)
+
+    total = taken(total, 0)
+    for first in range(0, WIDTH, size):
+        product = builder.fmul(taken(a, first), taken(b, first), flags=["contract"])
+        total = builder.fadd(total, product, flags=["contract"])
+    return taken(total, 0, WIDTH)
+
+
 def _bits(builder: Any, value: Any) -> Any:
     return builder.bitcast(value, _INTEGERS)
 
@@ -135,6 +152,7 @@ lane_sum = _reduction(lambda builder, a, b: builder.fadd(a, b))
 lane_maximum = _reduction(
     lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
 )
+add_to_sum = _instruction(_add_product)  # (total, a, b), where only the lanes' sum matters
 binary_exponent = _instruction(_exponent)
 power_of_two = _instruction(_power_of_two)
 nearest_whole = _instruction(lambda builder, a: _llvm(builder, "rint", a))

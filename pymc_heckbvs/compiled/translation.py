@@ -74,9 +74,8 @@ def translate(
         graph = rewrite_graph(FunctionGraph(inputs, outputs), include=["merge"])
     operations = (node.op.scalar_op for node in graph.apply_nodes)
     namespace = {op.kernel.__name__: op.kernel for op in operations if isinstance(op, KernelOp)}
-    namespace |= {"math": math, "if_negative": if_negative, "log_gamma": log_gamma}
-    namespace |= {"broadcast": broadcast}
-    exec(_source(graph, variables, as_rows), namespace)
+    namespace |= {each.__name__: each for each in (math, if_negative, log_gamma)}
+    exec(_source(graph, variables, as_rows), namespace | {"broadcast": broadcast}, namespace)
     return namespace["derivatives"]
 
 

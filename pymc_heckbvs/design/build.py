@@ -1,6 +1,7 @@
 """From the user's formulas and table to a design, with every check on the way."""
 
 from collections.abc import Iterable
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -74,17 +75,18 @@ def build_design(
             f"{listed(rows.integrated)}. missing='drop' removes their rows."
         )
 
-    x, w, *extra = (build_equation(side, table, own) for side, own in rows.by_side)
-    cells = None
+    equations = {side.equation: build_equation(side, table, own) for side, own in rows.by_side}
+    (x, *others), cells = equations.values(), None
     if rows.integrated:
-        require_simple_terms([w, *extra, x], rows.integrated)
-        cells = lay_out_cells(table, y, rows.selected, [w, *extra, x])
+        require_simple_terms([*others, x], rows.integrated)
+        cells = lay_out_cells(table, y, rows.selected, [*others, x])
+        del equations["auxiliary"]
     if screen:
         is_whole = table[x.coding.fitted.columns].notna().all(axis=1).to_numpy()
         of_x = (rows.selected & is_whole)[rows.by_side[0][1]]
         screening.require_noise(response.name, y[is_whole[rows.selected]], x, of_x)
     record = table, variables, rows.kept, rows.dropped, missing, extras, cells, family, reading
-    return Design(x, w, rows.selected[rows.kept], y, response.name, *record)
+    return Design(equations, rows.selected[rows.kept], y, response.name, *record)
 
 
 def _with_made_columns(
@@ -148,6 +150,9 @@ def _rows_of(
         require_both_groups(table, selected, kept, indicator, response)
     elif selected.sum() < _FEWEST_OUTCOMES:
         raise InputError(f"Only {selected.sum()} rows have the outcome {response.name!r}.")
-    by_side = [(side, own & kept) for side, own in zip(sides, needs, strict=True)]
+    is_used = True, not is_linear, bool(integrated)
+    by_side = [
+        (side, own & kept) for side, own in compress(zip(sides, needs, strict=True), is_used)
+    ]
     names = list(dict.fromkeys(one.column for one in integrated))
-    return _Rows(kept, selected, by_side if integrated else by_side[:2], tuple(found), names)
+    return _Rows(kept, selected, by_side, tuple(found), names)

@@ -3,7 +3,9 @@
 import dataclasses
 import functools
 import itertools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,12 +25,10 @@ from pymc_heckbvs.support.arrays import Floats, Mask
 class Design:
     """`y` covers the selected rows, and so do a Heckman model's outcome terms.
 
-    In a linear model, "selected" means having an outcome. Its terms cover all rows, and its
-    selection equation has neither a formula nor terms.
+    In a linear model, "selected" means having an outcome. Its terms cover all rows.
     """
 
-    outcome: Equation
-    selection: Equation
+    equations: Mapping[str, Equation]  # the outcome's first
     selected: Mask
     y: Floats
     response: str
@@ -43,13 +43,20 @@ class Design:
     reading: Reading
 
     @property
-    def has_selection(self) -> bool:
-        return bool(self.selection.formula)
+    def outcome(self) -> Equation:
+        return self.equations["outcome"]
 
     @property
-    def equations(self) -> dict[str, Equation]:
-        both = {"outcome": self.outcome, "selection": self.selection}
-        return both if self.has_selection else {"outcome": self.outcome}
+    def selection(self) -> Equation:
+        return self.equations["selection"]
+
+    @property
+    def has_selection(self) -> bool:
+        return "selection" in self.equations
+
+    @property
+    def formulas(self) -> tuple[str, str | None]:
+        return self.outcome.formula, self.selection.formula if self.has_selection else None
 
     @property
     def error_names(self) -> tuple[str, ...]:
@@ -76,7 +83,7 @@ class Design:
 
     @property
     def terms(self) -> tuple[Term, ...]:
-        return self.outcome.terms + self.selection.terms
+        return tuple(term for equation in self.equations.values() for term in equation.terms)
 
     @functools.cached_property
     def keys(self) -> tuple[TermKey, ...]:
@@ -111,10 +118,14 @@ class Design:
     def only(self, model: Mask) -> Design:
         """Keep just this model's terms."""
         kept = {term.key for term, included in zip(self.terms, model, strict=True) if included}
-        outcome, selection = (
-            dataclasses.replace(equation, terms=tuple(t for t in equation.terms if t.key in kept))
-            for equation in (self.outcome, self.selection)
-        )
         has_blanks = self.cells and any(name in self.cells.incomplete for _, name in kept)
-        cells = self.cells if has_blanks else None
-        return dataclasses.replace(self, outcome=outcome, selection=selection, cells=cells)
+        return self.with_equations(
+            lambda one: dataclasses.replace(
+                one, terms=tuple(t for t in one.terms if t.key in kept)
+            ),
+            cells=self.cells if has_blanks else None,
+        )
+
+    def with_equations(self, change: Callable[[Equation], Equation], **others: Any) -> Design:
+        equations = {name: change(equation) for name, equation in self.equations.items()}
+        return dataclasses.replace(self, equations=equations, **others)

@@ -32,8 +32,7 @@ def with_exchangeable_levels(design: Design, least_width: int) -> Design:
     if cells and not design.has_selection:  # a linear model reads its columns from the cells
         for (_, name), turn in turns.items():
             cells = _recoded_cells(cells, cells.columns[name], turn)
-    outcome, selection = map(recoded_equation, (design.outcome, design.selection))
-    return dataclasses.replace(design, outcome=outcome, selection=selection, cells=cells)
+    return design.with_equations(recoded_equation, cells=cells)
 
 
 def _turn(values: Floats) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.design.estimability import describe_gaps
 from pymc_heckbvs.design.preparation import describe_blanks, describe_outlier
-from pymc_heckbvs.design.separation import describe_outcome_separation, describe_separation
+from pymc_heckbvs.design.separation import describe_outcome_separation
 from pymc_heckbvs.evidence.protocol import Evidence
 from pymc_heckbvs.posterior.collinearity import describe_collinearity
 from pymc_heckbvs.posterior.column_prior import ColumnPrior
@@ -67,10 +67,10 @@ class Engine(ABC):
         design = self.design
         return describe_collinearity(self.column_prior, design.keys, design.has_selection)
 
-    @functools.cached_property
+    @property
     def separating(self) -> dict[str, str]:
         """A sentence on each selection term that separates the rows by itself."""
-        return describe_separation(self.design.selection, self.design.selected, self.design.table)
+        return {}
 
     @functools.cached_property
     def notes(self) -> tuple[str, ...]:

@@ -6,13 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from pymc_heckbvs.design import Design
+from pymc_heckbvs.design.separation import describe_separation
 from pymc_heckbvs.engines.engine import Engine, Weighted
 from pymc_heckbvs.evidence import IntegratedEvidence, SingleModeEvidence
 from pymc_heckbvs.posterior.column_prior import ColumnPrior
 from pymc_heckbvs.posterior.problem import lay_out
 from pymc_heckbvs.priors import GammaScale, Priors, ReferenceScale
 from pymc_heckbvs.priors.nuisance import LogNormalScale
-from pymc_heckbvs.sampling.along_z import Expansions
 from pymc_heckbvs.sampling.guide import guide
 from pymc_heckbvs.sampling.mixture import draw_mixture
 from pymc_heckbvs.sampling.sample import Sample
@@ -25,7 +25,7 @@ from pymc_heckbvs.support.errors import InputError, require_choice
 class SelectionEngine(Engine):
     def __init__(self, design: Design, priors: Priors, space: ModelSpace) -> None:
         super().__init__(design, priors, space)
-        if design.family.is_binary and priors.scale not in (GammaScale(), LogNormalScale()):
+        if not design.family.has_scale and priors.scale not in (GammaScale(), LogNormalScale()):
             raise InputError("A binary outcome has no sigma, so scale_prior does not apply.")
         self._require_proper_posterior(self._largest_outcome_model())
         self.problem = lay_out(design, priors)
@@ -33,6 +33,10 @@ class SelectionEngine(Engine):
     @property
     def column_prior(self) -> ColumnPrior:
         return self.problem.prior
+
+    @functools.cached_property
+    def separating(self) -> dict[str, str]:
+        return describe_separation(self.design.selection, self.design.selected, self.design.table)
 
     def evidence(self, marginal: str = "integrated") -> IntegratedEvidence:
         require_choice("The marginal likelihood's method", marginal, ("integrated", "laplace"))
@@ -48,23 +52,22 @@ class SelectionEngine(Engine):
 
     def search(self, marginal: str, settings: Settings) -> ModelPosterior:
         # A score costs the rows times the square of the columns.
-        width = len(self.problem.columns) / (len(self.design.terms) + 3)
+        width = self.problem.places.z / (len(self.design.terms) + 3)
         worth_enumerating = int(np.clip(5_000_000 / (self.design.n_rows * width**2), 32, 1024))
         return explore(self.space, self.evidence(marginal), settings, worth_enumerating)
 
     def draw(
-        self,
-        weighted: Weighted,
-        count: int,
-        rng: np.random.Generator,
-        cores: int | None,
-        near: Expansions | None = None,
+        self, weighted: Weighted, count: int, rng: np.random.Generator, cores: int | None
     ) -> Sample:
-        drawn = draw_mixture(self.problem, *weighted, count, rng, cores, near)
-        return self._as_sample(*drawn, self.design)
+        return self._as_sample(
+            *draw_mixture(self.problem, weighted, count, rng, cores), self.design
+        )
 
     def draw_near(self, model: Mask) -> Callable[..., Sample]:
-        return functools.partial(self.draw, near=guide(self.problem, model, model | True))
+        near = guide(self.problem, model, model | True)
+        return lambda weighted, count, rng, cores: self._as_sample(
+            *draw_mixture(self.problem, weighted, count, rng, cores, near), self.design
+        )
 
     def _as_sample(
         self, models: Mask, points: Floats, log_density_at_zero: float, filled: Design

@@ -78,14 +78,6 @@ class Averaging(ABC):
         own = dict(zip(rare, samples, strict=True))
         return coefficients.given_inclusion(sample, self.pip, level, own)
 
-    def predict(
-        self, new: Data | None, kind: str, natural_scale: bool, level: float, **sampling: Any
-    ) -> pd.DataFrame:
-        checked = Kind.checked(self.design, kind, natural_scale)
-        sample = self.sample(self.request(**sampling))
-        table = sample.design.rows_to_predict(new)
-        return predictions.predict(sample, table, checked, level, self.cores)
-
     def marginal_effects(
         self,
         new: Data | None = None,
@@ -112,13 +104,6 @@ class Averaging(ABC):
         return predictions.population_mean(
             self.sample(request), natural_scale, level, request.stream(2), self.cores
         )
-
-    def impute(self, count: int, natural_scale: bool, **sampling: Any) -> pd.DataFrame:
-        with_selection(self.engine, "impute")
-        require_count("count", count)
-        request = self.request(**sampling)
-        sample = self.sample(request._replace(draws=max(request.draws, count)))
-        return predictions.impute(sample, count, natural_scale, request.stream(3))
 
     def selection_bias(self, level: float = 0.95, **sampling: Any) -> SelectionBias:
         with_selection(self.engine, "selection_bias")

@@ -14,8 +14,8 @@ from pymc_heckbvs.estimates.predictions import corrected_means
 from pymc_heckbvs.estimates.request import Request
 from pymc_heckbvs.estimates.rho_shape import NEAR_ONE, describe_rho
 from pymc_heckbvs.estimates.summaries import in_order, summarise
+from pymc_heckbvs.posterior.density import density_of
 from pymc_heckbvs.posterior.problem import Problem
-from pymc_heckbvs.sampling.density import Density
 from pymc_heckbvs.sampling.guide import guide
 from pymc_heckbvs.sampling.sample import Sample
 from pymc_heckbvs.sampling.units import Parameters
@@ -82,8 +82,8 @@ def _draws_at(
         raise InputError("rho must be one or more numbers between -0.9999 and 0.9999.")
     model = np.ones(len(design.terms), dtype=bool)
     expansions = guide(problem, model, model, exactly_at=np.arctanh(values))
-    transport, _ = expansions.transport(Density.of(problem, model))
-    noise = rng.standard_normal((count // 2, len(problem.columns)))
+    transport, _ = expansions.transport(density_of(problem, model))
+    noise = rng.standard_normal((count // 2, problem.places.z))
     draws = {}
     for value, z in zip(values.tolist(), np.arctanh(values), strict=True):
         if z not in transport.z:

@@ -19,8 +19,8 @@ def parameter_index(design: Design) -> pd.MultiIndex:
     """Label the entries of `Sample.flat`."""
     labels = [
         (equation, name)
-        for equation in design.equations
-        for name in Basis.of(getattr(design, equation)).names
+        for equation, own in design.equations.items()
+        for name in Basis.of(own).names
     ]
     labels += [("errors", name) for name in design.error_names]
     return pd.MultiIndex.from_tuples(labels, names=["equation", "term"])
@@ -44,7 +44,7 @@ def owners(design: Design) -> Indices:
     position = {term.key: j for j, term in enumerate(design.terms)}
     return np.array(
         [
-            position.get((e, getattr(design, e).coding.term_of(name)), -1) if e != "errors" else -1
+            position.get((e, design.equations[e].coding.term_of(name)), -1) if e != "errors" else -1
             for e, name in parameter_index(design)
         ]
     )

@@ -95,7 +95,7 @@ def marginal_effects(
     sample: Sample, table: pd.DataFrame, rows: Mask, kind: Kind, level: float, cores: int | None
 ) -> pd.DataFrame:
     design, expectations = sample.filled, Expectations(kind, sample.parameters, cores)
-    sides = [_Side(getattr(design, e), kind.uses(e), table, rows) for e in ("outcome", "selection")]
+    sides = [_Side(one, kind.uses(name), table, rows) for name, one in design.equations.items()]
     variables = list(dict.fromkeys(variable for side in sides for variable in side.plain))
 
     levels = {v: known for v in variables if (known := _shared_levels(sides, v)) is not None}
@@ -135,8 +135,8 @@ def _sum_at(
     sides: list[_Side], variable: str, values: Any, rows: Mask | slice, expectations: Expectations
 ) -> Floats:
     """Add up the predictions for some rows, with the variable set to these values."""
-    x, w = (side.matrix_at(variable, values)[rows] for side in sides)
-    return expectations.total(lambda _, predictions: predictions[0].sum(axis=0), x, w)
+    columns = (side.matrix_at(variable, values)[rows] for side in sides)
+    return expectations.total(lambda _, predictions: predictions[0].sum(axis=0), *columns)
 
 
 def _contrasts(
@@ -149,8 +149,7 @@ def _contrasts(
     indicators = np.array(list(has.values()), dtype=float)
     sums = expectations.total(
         lambda rows, predictions: indicators[:, rows] @ predictions[0],
-        sides[0].matrix,
-        sides[1].matrix,
+        *(side.matrix for side in sides),
     )
     means = {
         key: (unchanged + _sum_at(sides, *key, ~has[key], expectations)) / indicators.shape[1]
@@ -184,9 +183,9 @@ def _slopes(
     def weigh(rows: slice, values: Floats) -> Floats:
         return np.vstack([slope[rows].T @ values[1 + e] for e, slope in enumerate(slopes)])
 
-    sums = iter(expectations.total(weigh, sides[0].matrix, sides[1].matrix, slopes=True))
+    sums = iter(expectations.total(weigh, *(side.matrix for side in sides), slopes=True))
     draws = dict.fromkeys(variables, np.zeros(expectations.count))
-    for side, coefficients in zip(sides, sample.parameters[:2], strict=True):
+    for side, coefficients in zip(sides, sample.parameters, strict=False):
         for variable in variables:
             for j in side.columns_of.get(variable, []):
                 draws[variable] = draws[variable] + coefficients[:, j] * next(sums) / len(

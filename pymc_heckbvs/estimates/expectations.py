@@ -1,7 +1,7 @@
 """Evaluate one kind of prediction for every row and every posterior draw."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from pymc_heckbvs.compiled.lanes import (
 )
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.families import Family, Tag
-from pymc_heckbvs.families.dispatch import by_family, shapes_before
+from pymc_heckbvs.families.dispatch import by_family, shapes_from
 from pymc_heckbvs.sampling.units import Parameters
 from pymc_heckbvs.support.arrays import Floats
 from pymc_heckbvs.support.errors import InputError, require_choice
@@ -62,7 +62,7 @@ def require_natural_logarithm(design: Design) -> None:
 
 
 class Expectations:
-    """`x` and `w` are the equations' columns, and empty for one that the kind does not use."""
+    """`columns` has a matrix for each equation, which is empty if the kind does not use it."""
 
     def __init__(self, kind: Kind, parameters: Parameters, cores: int | None) -> None:
         self.graph = kind.family.predictions.index("exp_" * kind.natural_scale + kind.name)
@@ -74,24 +74,25 @@ class Expectations:
         padded = np.resize(table, (len(self.draws), WIDTH, table.shape[1]))
         self.draws[:] = padded.swapaxes(1, 2)
 
-    def stack(self, reduce: Reduction, x: Floats, w: Floats) -> Floats:
+    def stack(self, reduce: Reduction, *columns: Floats) -> Floats:
         """Apply `reduce` to each block of rows, and stack what it gives."""
         return np.vstack(
-            self._in_parts(lambda blocks: np.vstack(list(blocks)), reduce, x, w, False)
+            self._in_parts(lambda blocks: np.vstack(list(blocks)), reduce, columns, False)
         )
 
-    def total(self, reduce: Reduction, x: Floats, w: Floats, slopes: bool = False) -> Floats:
+    def total(self, reduce: Reduction, *columns: Floats, slopes: bool = False) -> Floats:
         """Apply `reduce` to each block of rows, and add up what it gives. No rows give zero."""
-        return np.sum(self._in_parts(sum, reduce, x, w, slopes), axis=0)
+        return np.sum(self._in_parts(sum, reduce, columns, slopes), axis=0)
 
     def _in_parts(
         self,
         gather: Callable[[Iterator[Floats]], Any],
         reduce: Reduction,
-        x: Floats,
-        w: Floats,
+        columns: Sequence[Floats],
         slopes: bool,
     ) -> list[Floats]:
+        x, w = columns[0], columns[1] if len(columns) > 1 else np.empty((len(columns[0]), 0))
+
         def block(start: int) -> Floats:
             rows = slice(start, start + step)
             out = np.empty((3 if slopes else 1, len(x[rows]), len(self.draws), WIDTH))
@@ -154,7 +155,7 @@ def _evaluate(family: Tag, graph: int, x: Floats, w: Floats, draws: Floats, out:
         _combine(x, draw, linear[0])
         _combine(w, draw[x.shape[1] :], linear[1])
         errors = draw[x.shape[1] + w.shape[1] :]
-        shapes = shapes_before(family, errors, len(errors))
+        shapes = shapes_from(family, errors, 2)
         for i in range(len(x)):
             arguments = linear[0, i], linear[1, i], errors[0], errors[1], *shapes
             value, by_mu, by_index = _expectation(family, graph, arguments)

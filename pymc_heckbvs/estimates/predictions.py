@@ -18,19 +18,18 @@ from pymc_heckbvs.support.arrays import Floats, Mask
 _CELLS = 8_000_000  # of the design matrices at a time
 
 
-def matrices(design: Design, kind: Kind, table: pd.DataFrame, rows: Mask) -> tuple[Floats, Floats]:
+def matrices(design: Design, kind: Kind, table: pd.DataFrame, rows: Mask) -> list[Floats]:
     """Return each equation's own columns on these rows; none if the kind does not use it."""
-    x, w = (
+    return [
         estimable_columns(equation, Basis.of(equation).names, table, rows)
-        if kind.uses(equation.coding.equation)
+        if kind.uses(name)
         else np.empty((int(rows.sum()), 0))
-        for equation in (design.outcome, design.selection)
-    )
-    return x, w
+        for name, equation in design.equations.items()
+    ]
 
 
-def _in_parts(design: Design, kind: Kind, table: pd.DataFrame) -> Iterator[tuple[Floats, Floats]]:
-    step = _CELLS // (len(design.outcome.coding.names) + len(design.selection.coding.names))
+def _in_parts(design: Design, kind: Kind, table: pd.DataFrame) -> Iterator[list[Floats]]:
+    step = _CELLS // sum(len(equation.coding.names) for equation in design.equations.values())
     for start in range(0, len(table), step):
         rows = np.zeros(len(table), dtype=bool)
         rows[start : start + step] = True
@@ -41,8 +40,10 @@ def predict(
     sample: Sample, table: pd.DataFrame, kind: Kind, level: float, cores: int | None
 ) -> pd.DataFrame:
     expectations, summaries = Expectations(kind, sample.parameters, cores), []
-    for x, w in _in_parts(sample.design, kind, table):
-        summaries.append(expectations.stack(lambda rows, values: summarise(values[0], level), x, w))
+    for part in _in_parts(sample.design, kind, table):
+        summaries.append(
+            expectations.stack(lambda rows, values: summarise(values[0], level), *part)
+        )
     return pd.DataFrame(np.vstack(summaries), table.index, SUMMARIES)
 
 
@@ -71,7 +72,7 @@ def _moments_by_row(
         return np.array([values[0].sum(axis=0), np.einsum("ij,ij->j", values[0], values[0])])
 
     expectations = Expectations(kind, parameters, cores)
-    sums = [expectations.total(add_up, x, w) for x, w in _in_parts(design, kind, design.table)]
+    sums = [expectations.total(add_up, *part) for part in _in_parts(design, kind, design.table)]
     mean, mean_square = np.sum(sums, axis=0) / design.n_rows
     return mean, mean_square - mean**2
 
@@ -79,7 +80,7 @@ def _moments_by_row(
 def _linear_moments(design: Design, kind: Kind, beta: Floats) -> tuple[Floats, Floats]:
     """Those of xᵀβ follow from the columns' own, without a pass over the rows for each draw."""
     origin, total, products = np.zeros(0), np.zeros(beta.shape[1]), np.zeros((beta.shape[1],) * 2)
-    for x, _ in _in_parts(design, kind, design.table):
+    for x, *_ in _in_parts(design, kind, design.table):
         origin = origin if len(origin) else x.mean(axis=0)  # near the mean, against rounding
         total, products = total + (x - origin).sum(axis=0), products + (x - origin).T @ (x - origin)
     shift = total / design.n_rows

@@ -90,7 +90,9 @@ class Search(Averaging):
         design = self.design
         names = set(design.names_in(self.median).get("selection", ()))
         names -= self.engine.separating.keys() | (design.cells.incomplete if design.cells else ())
-        terms = [term for term in design.selection.terms if term.name in names]
+        terms = [
+            term for term in design.terms if term.equation == "selection" and term.name in names
+        ]
         return (*self.engine.notes, *describe_joint_separation(terms, design.selected))
 
     def exclusion_restrictions(self) -> structure.ExclusionRestrictions:

@@ -8,20 +8,19 @@ import numpy as np
 from pymc_heckbvs.evidence import surrogate
 from pymc_heckbvs.evidence.correlation.integral import integrate
 from pymc_heckbvs.evidence.correlation.normal_slices import PosteriorOfZ
-from pymc_heckbvs.evidence.importance.sampler import correct
-from pymc_heckbvs.evidence.protocol import ROUGH, Evidence
-from pymc_heckbvs.evidence.single_mode import laplace
+from pymc_heckbvs.evidence.importance.correction import Correction, correction_by
+from pymc_heckbvs.evidence.importance.strata import strata
+from pymc_heckbvs.evidence.protocol import Evidence
+from pymc_heckbvs.evidence.single_mode import in_log_tau, laplace
 from pymc_heckbvs.posterior.problem import Problem
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Floats, Mask
-
-_USELESS = 0.6  # standard error of importance sampling
 
 
 class IntegratedEvidence(Evidence):
     """Integrates over every mode of ρ and of a non-local prior."""
 
     def __init__(self, problem: Problem) -> None:
-        super().__init__()
         self.problem = problem
         # A model is usually expanded around just after it is scored.
         self._posteriors = functools.lru_cache(maxsize=64)(
@@ -35,16 +34,16 @@ class IntegratedEvidence(Evidence):
         return self._posteriors(model.tobytes())
 
     def quick_log_marginal(self, model: Mask) -> float:
-        posterior = self.posterior_of_z(model)
-        if posterior.doubtful and math.isfinite(posterior.log_marginal):
-            self.doubtful.add(model.tobytes())
-        return posterior.log_marginal
+        return self.posterior_of_z(model).log_marginal
 
-    def correction(self, model: Mask) -> float:
-        correction = correct(self.problem, model, self.posterior_of_z(model))
-        if correction.se > ROUGH:
-            self.rough.add(model.tobytes())
-        return correction.value if correction.se < _USELESS else 0.0
+    def correction(self, model: Mask) -> Correction:
+        posterior = self.posterior_of_z(model)
+        if len(self.problem.prior.columns_of(model)) > tuning.WIDE:  # too many dimensions to sample
+            _, heights, skewness = posterior.nodes.T
+            return Correction(
+                0.0, math.inf if skewness[heights.argmax()] > tuning.TRUSTED_SKEWNESS else 0.0
+            )
+        return correction_by(functools.partial(strata, self.problem, model, posterior))
 
     def can_start_from(self, model: Mask) -> bool:
         return math.isfinite(self.posterior_of_z(model).log_marginal)
@@ -65,28 +64,23 @@ class SingleModeEvidence(IntegratedEvidence):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
-        self._carried_mode = _greedy_mode(problem)
+        self._carried_mode = _greedy_mode(in_log_tau(problem))
 
     def quick_log_marginal(self, model: Mask) -> float:
-        return laplace(self.problem, model, self._carried_mode)[0]
+        return laplace(in_log_tau(self.problem), model, self._carried_mode)[0]
+
+    def correction(self, model: Mask) -> Correction:
+        return Correction()  # the paper's value stands as it is
 
 
 def _posterior_of_z(problem: Problem, key: bytes) -> PosteriorOfZ:
-    # Weak terms' factors widen the posterior, and a row of high leverage may then have no
-    # cavity. Matching the rows without those factors is less exact but always possible.
-    model = np.frombuffer(key, dtype=bool).copy()
-    for cautious in (False, True):
-        z, log_mass, in_doubt = integrate(problem, model, cautious)
-        posterior = PosteriorOfZ(z, log_mass, cautious, doubtful=cautious or in_doubt > 0.4)
-        if not math.isnan(posterior.log_marginal):
-            break
-    return posterior
+    return integrate(problem, np.frombuffer(key, dtype=bool).copy())
 
 
 def _greedy_mode(problem: Problem) -> Floats:
     n_terms = problem.prior.term.max() + 1
     model = np.zeros(n_terms, dtype=bool)
-    best, mode = -math.inf, np.full(len(problem.columns) + 1, np.nan)
+    best, mode = -math.inf, np.full(problem.places.z + 1, np.nan)
     for flip in [-1, *range(n_terms), *range(n_terms)]:  # first, no flip
         proposal = model ^ (np.arange(n_terms) == flip)
         score, proposal_mode = laplace(problem, proposal, mode)

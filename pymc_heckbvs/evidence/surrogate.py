@@ -22,7 +22,7 @@ from pymc_heckbvs.compiled.lanes import (
     lane_maximum,
     lane_sum,
 )
-from pymc_heckbvs.evidence.correlation.normal_slices import PosteriorOfZ, Slice, slices
+from pymc_heckbvs.evidence.correlation.normal_slices import PosteriorOfZ, Slice, gauss_rule, slices
 from pymc_heckbvs.evidence.non_local.factor_means import absorb_factor, absorb_tails
 from pymc_heckbvs.posterior.column_prior import (
     COLLINEAR,
@@ -32,16 +32,10 @@ from pymc_heckbvs.posterior.column_prior import (
     log_prior_constant,
     term_start,
 )
-from pymc_heckbvs.posterior.linear_algebra import invert, multiply, symmetric, take_block
+from pymc_heckbvs.posterior.linear_algebra import invert, multiply, take_block
 from pymc_heckbvs.posterior.problem import Problem
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Floats, Indices, Mask
-
-_PENALTY_PER_FLIP = 0.15
-_MOST_GROWTH = 2.0  # of a mean square under heavy tails, from the factors of other terms
-# The ridge along which ν trades with the coefficients' size is curved. A quadratic that followed
-# it freely would overrate large models without bound.
-_SHAPE_STIFFNESS = 3.0
-_LEAST_CURVATURE = 0.8  # of a t family's lane, as a share of that in the lane nearest to ρ = 0
 
 
 class Surrogate(NamedTuple):
@@ -96,42 +90,47 @@ def lanes_around(
     problem: Problem, model: Mask, posterior: PosteriorOfZ
 ) -> tuple[list[Floats], Floats]:
     """Return each lane's expansion, and the model's log mass in it."""
-    everything = np.arange(len(problem.columns))
-    pieces = list(slices(problem, model, posterior, everything, with_skewness=False))
+    z, weights = gauss_rule(posterior)
+    pieces = list(slices(problem, model, z, problem.places.columns))
     expansions = [expansion_of(problem, piece) for piece in pieces]
-    if not problem.family.is_log_concave:
+    varies = problem.prior.term >= 0
+    slack = 1e-3 * np.eye(varies.sum()) - problem.prior.precision[np.ix_(varies, varies)]
+    if any(linalg.lapack.dpotrf(each[:-1] + slack)[1] for each in expansions):
         expansions = _stiffened(problem, pieces, expansions)
-    return expansions, posterior.log_marginal + np.log([piece.weight for piece in pieces])
+    return expansions, posterior.log_marginal + np.log(weights)
 
 
 def expansion_of(problem: Problem, piece: Slice) -> Floats:
-    varies, curvature = problem.prior.term >= 0, symmetric(piece.expansion.curvature[:-1, :-1])
-    shapes = problem.family.places_of_shapes(tau=-1)
-    curvature[shapes, shapes] *= _SHAPE_STIFFNESS
-    gradient = piece.expansion.gradient[:-1] + piece.mean @ curvature[piece.columns]
-    rows = np.vstack([curvature[varies], gradient])
-    # The parameters that every model has are integrated out here, once.
-    common = np.linalg.solve(curvature[~varies][:, ~varies], curvature[~varies][:, varies])
-    return rows[:, varies] - rows[:, ~varies] @ common
+    """Integrate out, once, the coefficients that every model has.
+
+    The shapes stay put. The ridge along which one trades with the coefficients' size is curved,
+    and a quadratic that followed it would overrate large models without bound.
+    """
+    curvature, varies, shapes = piece.curvature, problem.prior.term >= 0, problem.places.shapes
+    held = piece.node.mean[len(piece.columns) - len(shapes) :]
+    rows = np.vstack([curvature[varies], piece.linear - held @ curvature[shapes]])
+    common = ~varies & (problem.places.columns < problem.places.starts[-1])
+    slopes = np.linalg.solve(curvature[common][:, common], curvature[common][:, varies])
+    return rows[:, varies] - rows[:, common] @ slopes
 
 
 def _stiffened(problem: Problem, pieces: list[Slice], expansions: list[Floats]) -> list[Floats]:
     """Put a floor under each lane's curvature, keeping its slope at the mean.
 
-    Outliers can leave a t likelihood flat or convex in some directions, most of all near ρ = ±1.
+    This is for a likelihood that is found to be convex in some directions, as outliers can make it.
     A large model's Gaussian integral would then be far too high, or boundless.
     """
     varies = problem.prior.term >= 0
     precision = problem.prior.precision[np.ix_(varies, varies)]
-    mildest = np.nan_to_num(expansions[np.argmin([abs(piece.z) for piece in pieces])][:-1])
+    mildest = np.nan_to_num(expansions[np.argmin([abs(piece.node.z) for piece in pieces])][:-1])
     values, vectors = np.linalg.eigh(mildest - precision)
     least = np.median(np.abs(values)) / 4 if (values < -1e-6).any() else 0.0
     of_rows = (vectors * np.maximum(values, least)) @ vectors.T
-    floor = _LEAST_CURVATURE * (of_rows + precision + COLLINEAR * np.eye(len(precision)))
+    floor = tuning.LEAST_CURVATURE * (of_rows + precision + COLLINEAR * np.eye(len(precision)))
 
     def raised(piece: Slice, expansion: Floats) -> Floats:
         mean = np.zeros(len(varies))
-        mean[piece.columns] = piece.mean
+        mean[piece.columns] = piece.node.mean
         shares, directions = linalg.eigh(np.nan_to_num(expansion[:-1]), floor)
         pushes = floor @ directions
         added = (pushes * np.maximum(1 - shares, 0)) @ pushes.T
@@ -182,7 +181,7 @@ def _log_masses(surrogate: Surrogate, work: Workspace, anchor: int, model: Mask)
             total += absorb_tails(mean, covariance, size, (start, stop), prior.factor, g, room)
         stop = start
     for i in range(size):
-        ceilings[i] = _MOST_GROWTH * (mean[i] * mean[i] + covariance[i, i])
+        ceilings[i] = tuning.MOST_GROWTH * (mean[i] * mean[i] + covariance[i, i])
     while size > 0:  # from the last term back, so that only the leading block needs updating
         start = term_start(prior, columns, size - 1)
         g = prior.dispersion[columns[start]]
@@ -225,6 +224,10 @@ def approximate_log_marginal(surrogate: Surrogate, work: Workspace, model: Mask)
         )
         highest = lane_maximum(log_masses)
         value = highest + math.log(lane_sum(math.exp(log_masses - highest)))
-        value += correction + surrogate.by_distance[anchor, distance] - _PENALTY_PER_FLIP * distance
+        value += (
+            correction
+            + surrogate.by_distance[anchor, distance]
+            - tuning.PENALTY_PER_FLIP * distance
+        )
         best, least_distance = value if value > best else best, min(least_distance, distance)
-    return best + _PENALTY_PER_FLIP * least_distance
+    return best + tuning.PENALTY_PER_FLIP * least_distance

@@ -35,14 +35,17 @@ def trait(read: Callable[[Family], object]) -> Callable[[Tag], Any]:
     return by_family(constant_of)
 
 
-def _entries_before(count: int) -> Callable[[Any, int], tuple[Any, ...]]:
+def _lanes(count: int, read: Callable[..., Any]) -> Callable[..., tuple[Any, ...]]:
+    """Return a compiled function of an array and a position that reads a tuple of `count` lanes."""
     if count == 0:
-        return inlined(lambda vector, end: ())
-    rest = _entries_before(count - 1)
-    return inlined(lambda vector, end: (broadcast(vector[end - count]), *rest(vector, end)))
+        return inlined(lambda array, i: ())
+    rest = _lanes(count - 1, read)
+    return inlined(lambda array, i: (*rest(array, i), read(array, i, count - 1)))
 
 
-# Of a tag, a vector and a position. It returns a tuple of lanes, one for each shape.
-shapes_before = by_family(lambda family: _entries_before(len(family.shapes)))
+_shape = inlined(lambda vector, start, k: broadcast(vector[start + k]))
+_predictor = inlined(lambda predictors, lane, k: predictors[k, lane])
+shapes_from = by_family(lambda family: _lanes(len(family.shapes), _shape))
+further_at = by_family(lambda family: _lanes(len(family.predictors) - 2, _predictor))
 count_shapes = trait(lambda family: len(family.shapes))
-is_log_concave = trait(lambda family: family.is_log_concave)
+count_predictors = trait(lambda family: len(family.predictors))

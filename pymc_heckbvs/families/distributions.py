@@ -114,8 +114,8 @@ class Heckman(_Selected):
         return pt.full(rv.shape, mu + rho * sigma * inverse_mills(index))
 
     def logp(value: Graph, mu: Graph, index: Graph, sigma: Graph, rho: Graph) -> Graph:
-        row = index, _residual(value, mu, sigma), pt.arctanh(rho), *_NO_SPREAD
-        density = _by_selection(value, sigma, normal.selected(*row), normal.unselected(*row))
+        seen = normal.selected(index, _residual(value, mu, sigma), pt.arctanh(rho), *_NO_SPREAD)
+        density = _by_selection(value, sigma, seen, normal.unselected(index, _NO_SPREAD[0]))
         return check_parameters(density, sigma > 0, abs(rho) < 1, msg="sigma > 0, -1 < rho < 1")
 
 
@@ -172,11 +172,11 @@ class HeckmanProbit(_Selected):
         return pt.full(rv.shape, mu > 0, dtype=rv.dtype)
 
     def logp(value: Graph, mu: Graph, index: Graph, rho: Graph) -> Graph:
-        blank, side = pt.isnan(value), pt.switch(pt.eq(value, 1), 1.0, -1.0).astype("float64")
-        row = index, -side * pt.switch(blank, 0.0, mu), pt.arctanh(rho)
-        seen = probit.selected(*row, side, *_NO_SPREAD)
+        blank, y = pt.isnan(value), pt.eq(value, 1).astype("float64")
+        row = index, -pt.switch(blank, 0.0, mu), pt.arctanh(rho)
+        seen = probit.selected(*row, y, *_NO_SPREAD)
         seen = pt.switch(pt.eq(value, 0) | pt.eq(value, 1), seen, -np.inf)
-        density = pt.switch(blank, probit.unselected(*row, *_NO_SPREAD), seen)
+        density = pt.switch(blank, probit.unselected(index, _NO_SPREAD[0]), seen)
         return check_parameters(density, abs(rho) < 1, msg="-1 < rho < 1")
 
 
@@ -190,7 +190,7 @@ def _residual(value: Graph, mu: Graph, sigma: Graph) -> Graph:
 
 
 def _by_selection(value: Graph, sigma: Graph, selected: Graph, unselected: Graph) -> Graph:
-    seen = pt.switch(pt.isinf(value), -np.inf, selected + normal.jacobian(1 / sigma, 1))
+    seen = pt.switch(pt.isinf(value), -np.inf, selected - pt.log(sigma))
     return pt.switch(pt.isnan(value), unselected, seen)
 
 

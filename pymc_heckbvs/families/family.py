@@ -2,7 +2,8 @@
 
 import collections
 import hashlib
-import inspect
+import secrets
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.support.arrays import Floats, Graph, Indices
+from pymc_heckbvs.support.arrays import Floats, Graph
 from pymc_heckbvs.support.errors import InputError
 
 type Tag = Any  # stands for a family in compiled code, which is specialised on its type
@@ -44,18 +45,21 @@ class Family(ABC):
     errors_are: ClassVar[str]  # as in "normal errors"
     densities: ClassVar[str]
     means: ClassVar[str]
+    # Each linear predictor's name in the graphs, and its equation. A third has no intercept.
+    predictors: ClassVar[dict[str, str]] = {"index": "selection", "residual": "outcome"}
     shapes: ClassVar[tuple[Shape, ...]] = ()
     predictions: ClassVar[tuple[str, ...]] = (
         *("unconditional", "selected", "unselected", "observed", "probability", "mills"),
     )
     features: ClassVar[frozenset[str]] = frozenset()  # that not every family has
     tails_rival: ClassVar[str | None] = None  # the family that `heavy_tails` weighs it against
+    has_heavy_tails: ClassVar[bool] = False
+    resists_outliers: ClassVar[bool] = True
 
     is_binary: ClassVar[bool] = False
-    is_log_concave: ClassVar[bool] = False  # at a fixed ρ, which spares some safeguards
+    has_scale: ClassVar[bool] = True  # σ
     is_scale_mixture: ClassVar[bool] = False  # with the graphs `selected_part`, `unselected_part`
     skews_one_way: ClassVar[bool] = False  # if a row is quadratic but for its chance of selection
-    resists_outliers: ClassVar[bool] = True
 
     sigma_is: ClassVar[str] = "scale"
     index_is: ClassVar[str]  # the scale of the selection coefficients
@@ -65,7 +69,9 @@ class Family(ABC):
 
     def __init_subclass__(cls) -> None:
         # The name is part of each cached function's key, so editing a family renews its code.
-        source = hashlib.sha256(Path(inspect.getfile(cls)).read_bytes()).hexdigest()[:8]
+        file = Path(getattr(sys.modules[cls.__module__], "__file__", ""))
+        text = file.read_bytes() if file.is_file() else secrets.token_bytes()  # as in a notebook
+        source = hashlib.sha256(text).hexdigest()[:8]
         tag = _namedtuple(f"{cls.__name__}_{source}", "unused", module=cls.__module__)
         tag.__qualname__, tag.family = f"{cls.__qualname__}.TagType", cls()
         cls.TagType, FAMILIES[cls.name] = tag, tag.family
@@ -87,11 +93,8 @@ class Family(ABC):
     @property
     def errors(self) -> tuple[str, ...]:
         """The parameters to report besides the coefficients."""
-        return ("sigma", "rho", "lambda", *(shape.name for shape in self.shapes))
-
-    def places_of_shapes(self, tau: int) -> Indices:
-        """Return their positions in a point that has τ at this one."""
-        return np.arange(tau - len(self.shapes), tau)
+        usual = ("sigma", "rho", "lambda") if self.has_scale else ("rho",)
+        return (*usual, *(shape.name for shape in self.shapes))
 
     def location_and_scale(self, y: Floats) -> tuple[float, float]:
         """Return what standardises the outcome."""

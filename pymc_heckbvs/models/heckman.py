@@ -147,18 +147,7 @@ class HeckmanBVS(VariableSelection):
         progressbar
             Whether to show progress on standard error, in a terminal or a notebook.
         """
-        settings = Settings(
-            method=method,
-            tolerance=tolerance,
-            max_sweeps=max_sweeps,
-            max_models=max_models,
-            sweeps=sweeps,
-            chains=chains,
-            cores=cores,
-            cluster=cluster,
-            random_seed=random_seed,
-            progressbar=progressbar,
-        )
+        settings = Settings.among(locals())
         return SearchResult(self, Search.run(self.engine, marginal, settings)).announced()
 
     def spike_and_slab(
@@ -188,18 +177,9 @@ class HeckmanBVS(VariableSelection):
         """
         from pymc_heckbvs.comparators.spike_and_slab import spike_and_slab
 
-        settings = Settings(
-            method="gibbs",
-            tolerance=tolerance,
-            max_sweeps=max_sweeps,
-            sweeps=sweeps,
-            chains=chains,
-            cores=cores,
-            cluster=cluster,
-            random_seed=random_seed,
-            progressbar=progressbar,
+        search = spike_and_slab(
+            self.engine, outcome_unit, Settings.among(locals() | {"method": "gibbs"})
         )
-        search = spike_and_slab(self.engine, outcome_unit, settings)
         return SpikeAndSlabResult(self, search).announced()
 
     def adaptive_lasso(self, penalties: int = 100) -> LassoResult:

@@ -101,19 +101,8 @@ class LinearBVS(VariableSelection):
         require_choice("estimator", estimator, ("joint", "average"))
         if imputations is not None and estimator != "average":
             raise InputError("imputations applies only to estimator='average'.")
-        settings = Settings(
-            method=method,
-            tolerance=tolerance,
-            max_sweeps=max_sweeps,
-            max_models=max_models,
-            sweeps=sweeps,
-            chains=chains,
-            cores=cores,
-            cluster=cluster,
-            random_seed=whole_seed(random_seed),
-            progressbar=progressbar,
-        )
-        engine = self.engine
+        random_seed, engine = whole_seed(random_seed), self.engine
+        settings = Settings.among(locals())
         if estimator == "average" and isinstance(engine, LinearWithBlanks):
             count = 500 if imputations is None else imputations
             posterior = engine.search_by_average(count, settings)

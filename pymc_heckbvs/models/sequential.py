@@ -70,23 +70,8 @@ class SequentialBVS(Summarised):
         cores: int | None = None,
         random_seed: Seed = None,
     ) -> None:
-        plan = Plan.of(
-            outcome=formula,
-            selection=selection,
-            alpha=alpha,
-            confidence_set=confidence_set,
-            rate=rate,
-            start=start,
-            prior=prior,
-            model_prior=model_prior,
-            force=force,
-            max_terms=max_terms,
-            missing=missing,
-            auxiliary=auxiliary,
-            tolerance=tolerance,
-            random_seed=random_seed,
-        )
-        self.record = History(plan, cores)
+        given = {name: x for name, x in locals().items() if name in Plan.__dataclass_fields__}
+        self.record = History(Plan.of(outcome=formula, **given), cores)
 
     @classmethod
     def around(cls, history: History) -> Self:

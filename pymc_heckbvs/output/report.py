@@ -296,7 +296,7 @@ def _search(search: Search) -> list[str]:
 def _specification(facts: Mapping[str, str], search: Search) -> list[str]:
     has_selection = search.design.has_selection
     others = "N(0, 1) on log(1/sigma) and atanh(rho)" if has_selection else "1/sigma"
-    others = "N(0, 1) on atanh(rho)" if search.design.family.is_binary else others
+    others = others if search.design.family.has_scale else "N(0, 1) on atanh(rho)"
     is_legacy = search.design.reading.is_legacy
     weak = "N(0, 100) on standardised coefficients" if is_legacy else "a g-prior with g = 100"
     own = search.priors_named("weak").coefficients

@@ -32,7 +32,8 @@ def plot_residuals(sample: Sample, rng: np.random.Generator) -> Figure:
 
     seen, anyone = some_of(design.selected), some_of(np.ones(design.n_rows, dtype=bool))
     x = columns(design.outcome, seen[design.selected] if design.has_selection else seen)
-    w, y = columns(design.selection, seen), design.y_by_row[seen]
+    y, w = design.y_by_row[seen], np.empty((len(x), 0))
+    w = columns(design.selection, seen) if design.has_selection else w
     count = len(design.equations) + (not design.family.is_binary)
     figure, axes = panels(1, count, 3.7 * count, 3.7)
     if design.family.is_binary:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymc_heckbvs.compiled.jit import allocating, either, inlined, kernel
+from pymc_heckbvs.compiled.jit import either, inlined, kernel
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.posterior.linear_algebra import log_determinant, take_block
 from pymc_heckbvs.priors import (
@@ -60,7 +60,7 @@ class ColumnPrior(NamedTuple):
     term: Indices  # the term that each column belongs to; -1 if it is in every model
     mean_products: Floats  # XᵀX / rows, within each equation
     has_collinear_columns: bool
-    precision: Floats  # zero for τ, the last column
+    precision: Floats  # zero for τ, whose normal part is flat
     dispersion: Floats  # a non-local prior's g; zero for a column with no factor
     log_constants: Floats  # each column's share of its factor's constant
     factor: Factor
@@ -161,19 +161,8 @@ def log_prior_constant(prior: ColumnPrior, columns: Indices, size: int, work: Fl
     if is_singular(prior, columns, size, work):
         return -math.inf
     take_block(prior.precision, columns, size, work)
-    total = 0.5 * log_determinant(work, size, 0.0)
+    total = 0.0
     for i in range(size):
         total += prior.log_constants[columns[i]]
-    return total
-
-
-@allocating
-def terms_with_factors(prior: ColumnPrior, columns: Indices) -> Indices:
-    """Return the start and stop of each term's positions in `columns`."""
-    terms, count, stop = np.empty((len(columns), 2), dtype=np.int64), 0, len(columns)
-    while stop > 0:
-        start = term_start(prior, columns, stop - 1)
-        if prior.dispersion[columns[start]] > 0.0:
-            terms[count, 0], terms[count, 1], count = start, stop, count + 1
-        stop = start
-    return terms[:count]
+        work[i, i] = work[i, i] or 2.0 * math.pi  # a flat density is 1, as this normal is at 0
+    return total + 0.5 * log_determinant(work, size, 0.0)

@@ -1,26 +1,19 @@
-"""The data and priors of all candidate models, laid out for compiled code.
-
-There is one column for each parameter but ρ, in the order (α₀, α, θ₀, θ, τ). The
-outcome's are (−1, −x, y), so that they combine to the residual τy − θ₀ − xᵀθ.
-
-A family's shapes come just before τ, with columns of zeros. A binary outcome has zeros for y,
-and each row's other outcome columns are multiplied by its side, ±1.
-"""
+"""The data and priors of all candidate models, laid out for compiled code."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros
 from pymc_heckbvs.design import Design
-from pymc_heckbvs.design.equation import columns_in, term_of_column
+from pymc_heckbvs.design.equation import columns_in
 from pymc_heckbvs.families import Family, Tag
 from pymc_heckbvs.posterior.column_prior import COLLINEAR, ColumnPrior, has_tails
+from pymc_heckbvs.posterior.places import RESIDUAL, Places
 from pymc_heckbvs.priors import PopulationGPrior, Priors
 from pymc_heckbvs.priors.coefficients import INTERCEPT_SD
-from pymc_heckbvs.priors.nuisance import HeldScale
 from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 from pymc_heckbvs.support.errors import InputError
 
@@ -29,14 +22,17 @@ _MOST_SHRINKAGE = 10.0  # of loan · ‖θ‖². Expansions must start near the 
 
 
 class Problem(NamedTuple):
-    # (column, lanes, WIDTH): the selected rows, then the others, each padded with zeros
-    columns: Floats
+    """Rows lie in lanes: the selected, then the others, each padded with rows of weight zero."""
+
+    columns: Floats  # one for each coefficient. The residual's are (−1, −x, y).
+    y: Floats  # standardised
+    weights: Floats  # how many times each row counts
     selected_lanes: int
-    n_selected: float
-    n_densities: float  # the rows whose likelihood is a density of y
-    outcome_start: int
+    n_selected: float  # their total weight
+    places: Places
     prior: ColumnPrior
-    nuisance_prior: tuple[float, ...]  # the hyperparameters of `priors.densities.nuisance`
+    scale_prior: tuple[float, ...]  # the hyperparameters of the graphs in `priors.densities`
+    correlation_prior: tuple[float, ...]
     log_constant: float
     tag: Tag
 
@@ -44,40 +40,50 @@ class Problem(NamedTuple):
     def family(self) -> Family:
         return cast(Family, self.tag.family)
 
+    @property
+    def flat(self) -> Floats:
+        """A view of the columns, by `padded_positions`."""
+        return self.columns.reshape(len(self.columns), -1)
+
 
 def lay_out(design: Design, priors: Priors) -> Problem:
-    columns = _columns(design)
-    term = _term_of_parameter(design)
-    outcome_start = int(np.flatnonzero(term < 0)[1])
-    scale = HeldScale() if design.family.is_binary else priors.scale
-    log_constant = (
-        scale.log_constant
-        + priors.rho.log_constant
-        + math.log(2 * math.pi) / 2  # from integrating τ; the coefficients' priors cancel theirs
-        - design.n_selected * math.log(design.y_scale)
-    )
+    family, y = design.family, (design.y - design.y_mean) / design.y_scale
+    columns = []
+    for k, name in enumerate(family.predictors.values()):
+        equation = design.equations[name]
+        columns += [np.ones(len(equation.coding.fitted))] * (k <= RESIDUAL)
+        columns += columns_in(equation.terms) + [y] * (k == RESIDUAL and family.has_scale)
+    lanes = _in_lanes([*columns, y, np.ones(design.n_rows)], design.selected)
+    places = Places.of(design)[0]
+    lanes[places.coefficients(RESIDUAL)] *= -1
+    of_scale = priors.scale.log_constant - design.n_selected * math.log(design.y_scale)
     return Problem(
-        columns=columns,
+        columns=lanes[:-2],
+        y=lanes[-2],
+        weights=lanes[-1],
         selected_lanes=lanes_for(design.n_selected),
         n_selected=float(design.n_selected),
-        n_densities=0.0 if design.family.is_binary else float(design.n_selected),
-        outcome_start=outcome_start,
-        prior=column_prior(columns.reshape(len(term), -1), term, outcome_start, design, priors),
-        nuisance_prior=tuple(map(float, scale.hyperparameters + priors.rho.hyperparameters)),
-        log_constant=log_constant,
-        tag=design.family.tag,
+        places=places,
+        prior=column_prior(lanes.reshape(len(lanes), -1), design, priors),
+        scale_prior=tuple(map(float, priors.scale.hyperparameters)),
+        correlation_prior=tuple(map(float, priors.rho.hyperparameters)),
+        log_constant=priors.rho.log_constant + family.has_scale * of_scale,
+        tag=family.tag,
     )
 
 
 def only_rows(problem: Problem, rows: Indices) -> Problem:
-    """Keep these rows' sites, by their padded positions, and every term that involves no row."""
-    flat = problem.columns.reshape(len(problem.columns), -1)
-    is_selected = rows < problem.selected_lanes * WIDTH
-    columns, seen, unseen = _blank_columns(
-        len(flat), int(is_selected.sum()), int((~is_selected).sum())
+    """Keep these rows, by their padded positions, and every term that involves no row."""
+    selected = rows < problem.selected_lanes * WIDTH
+    lanes = _in_lanes(
+        [*problem.flat[:, rows], problem.y.flat[rows], problem.weights.flat[rows]], selected
     )
-    seen[:], unseen[:] = flat[:, rows[is_selected]], flat[:, rows[~is_selected]]
-    return problem._replace(columns=columns, selected_lanes=lanes_for(seen.shape[1]))
+    return problem._replace(
+        columns=lanes[:-2],
+        y=lanes[-2],
+        weights=lanes[-1],
+        selected_lanes=lanes_for(int(selected.sum())),
+    )
 
 
 def padded_positions(selected: Mask) -> Indices:
@@ -90,64 +96,37 @@ def lanes_for(rows: int) -> int:
     return STRIDE * math.ceil(rows / (STRIDE * WIDTH))
 
 
-def _blank_columns(count: int, n_selected: int, n_unselected: int) -> tuple[Floats, Floats, Floats]:
-    """Return the padded array, and views of its selected and unselected rows."""
-    columns = aligned_zeros(count, lanes_for(n_selected) + lanes_for(n_unselected))
-    flat = columns.reshape(count, -1)
-    return (
-        columns,
-        flat[:, :n_selected],
-        flat[:, lanes_for(n_selected) * WIDTH :][:, :n_unselected],
-    )
+def _in_lanes(columns: Sequence[Floats], selected: Mask) -> Floats:
+    """A column covers all rows, or only the selected."""
+    count, positions = int(selected.sum()), padded_positions(selected)
+    lanes = aligned_zeros(len(columns), lanes_for(count) + lanes_for(len(selected) - count))
+    for padded, column in zip(lanes.reshape(len(columns), -1), columns, strict=True):
+        padded[positions if len(column) == len(selected) else slice(count)] = column
+    return lanes
 
 
-def _term_of_parameter(design: Design) -> Indices:
-    outcome = term_of_column(design.outcome.terms)
-    selection = term_of_column(design.selection.terms) + len(design.outcome.terms)
-    last = [-1] * (1 + len(design.family.shapes))
-    return np.array([-1, *selection, -1, *outcome, *last], np.int64)
-
-
-def _columns(design: Design) -> Floats:
-    selection = [np.ones(design.n_rows), *columns_in(design.selection.terms)]
-    outcome = [np.ones(design.n_selected), *columns_in(design.outcome.terms)]
-    columns, seen, unseen = _blank_columns(
-        len(_term_of_parameter(design)), design.n_selected, design.n_rows - design.n_selected
-    )
-    selected, unselected = np.flatnonzero(design.selected), np.flatnonzero(~design.selected)
-    for j, column in enumerate(selection):
-        seen[j], unseen[j] = column[selected], column[unselected]
-    for j, column in enumerate(outcome, start=len(selection)):
-        seen[j] = -column
-    if design.family.is_binary:
-        seen[len(selection) :] *= 2 * design.y - 1
-    else:
-        seen[-1] = (design.y - design.y_mean) / design.y_scale
-    return columns
-
-
-def column_prior(
-    flat: Floats, term: Indices, outcome_start: int, design: Design, priors: Priors
-) -> ColumnPrior:
-    prior, intercept = priors.coefficients, INTERCEPT_SD**-2
+def column_prior(flat: Floats, design: Design, priors: Priors) -> ColumnPrior:
+    prior, (places, term) = priors.coefficients, Places.of(design)
     if isinstance(prior, PopulationGPrior):
         raise InputError("That prior is for linear models. A Heckman model's default is 'scaled'.")
-    shape = np.eye(len(design.family.shapes))  # their prior is standard normal
-    w, x = flat[1:outcome_start], flat[outcome_start + 1 : -1 - len(shape), : design.n_selected]
-    w_products, x_products = w @ w.T / design.n_rows, x @ x.T / design.n_selected
-    mean_products = block_diag(1.0, w_products, 1.0, x_products, shape, 1.0)
-    precision = block_diag(
-        intercept,
-        prior.precision("selection", w_products),
-        intercept,
-        prior.precision("outcome", x_products),
-        shape,
-        0.0,
-    )
+    mean_products, precision = np.eye(len(term)), np.eye(len(term))  # a shape is standard normal
+    slopes = []
+    for k, name in enumerate(design.family.predictors.values()):
+        start, stop, _ = places.coefficients(k).indices(len(term))
+        own = slice(start + (k <= RESIDUAL), stop)
+        rows = len(design.equations[name].coding.fitted)
+        values = flat[own] if rows == design.n_rows else flat[own, :rows]
+        mean_products[own, own] = values @ values.T / rows
+        precision[start, start] = INTERCEPT_SD**-2 if k <= RESIDUAL else 1.0
+        precision[own, own] = prior.precision(name, mean_products[own, own])
+        slopes.append(own)
+    if not design.family.has_scale:
+        return ColumnPrior.of(design, prior, term, mean_products, precision)
+    precision[places.tau, places.tau], x = 0.0, slopes[RESIDUAL]
     found = ColumnPrior.of(design, prior, term, mean_products, precision)
-    if not has_tails(found.factor) or design.family.is_binary:
+    if not has_tails(found.factor):
         return found
-    unexplained = _unexplained(x_products, x @ flat[-1, : design.n_selected], design.n_selected)
+    unexplained = _unexplained(mean_products[x, x], flat[x] @ flat[places.tau], design.n_selected)
     return found.with_loan(min(_MOST_SHRINKAGE * unexplained, 1.0))
 
 

@@ -5,7 +5,7 @@ stay in the processor's registers.
 """
 
 from pymc_heckbvs.compiled.jit import inlined, kernel
-from pymc_heckbvs.compiled.lanes import LaneArray, Lanes, broadcast, lane_sum
+from pymc_heckbvs.compiled.lanes import LaneArray, Lanes, add_to_sum, broadcast, lane_sum
 from pymc_heckbvs.support.arrays import Floats, Indices
 
 type Four = tuple[Lanes, Lanes, Lanes, Lanes]
@@ -20,12 +20,14 @@ def _zeros() -> Four:
 
 @inlined
 def _add_scaled(total: Four, scale: Lanes, x: Four) -> Four:
-    return (
-        total[0] + scale * x[0],
-        total[1] + scale * x[1],
-        total[2] + scale * x[2],
-        total[3] + scale * x[3],
-    )
+    a, b = total[0] + scale * x[0], total[1] + scale * x[1]
+    return a, b, total[2] + scale * x[2], total[3] + scale * x[3]
+
+
+@inlined
+def _add_to_sums(total: Four, scale: Lanes, x: Four) -> Four:
+    a, b = add_to_sum(total[0], scale, x[0]), add_to_sum(total[1], scale, x[1])
+    return a, b, add_to_sum(total[2], scale, x[2]), add_to_sum(total[3], scale, x[3])
 
 
 @inlined
@@ -126,15 +128,13 @@ def add_cross_products(
     out: Floats,
 ) -> None:
     """Add Xᵀ diag(h) W to the lower triangle of `out`."""
-    for i in range(left[0], left[1], 4):
+    for i in range(left[0], left[1], 2):
         x = _four_columns(data, columns, i, left[1], lanes)
-        for j in range(right[0], min(right[1], i + 1), 4):
-            w = _four_columns(data, columns, j, right[1], lanes)
-            a = b = c = d = _zeros()
+        for j in range(right[0], min(right[1], i + 2), 4):
+            w, upper, lower = _four_columns(data, columns, j, right[1], lanes), _zeros(), _zeros()
             for lane in range(lanes[1] - lanes[0]):
-                weighted, here = _add_scaled(_zeros(), weights[lane], _at(w, lane)), _at(x, lane)
-                a, b = _add_scaled(a, here[0], weighted), _add_scaled(b, here[1], weighted)
-                c, d = _add_scaled(c, here[2], weighted), _add_scaled(d, here[3], weighted)
-            tile = a, b, c, d
-            for k in range(min(4, left[1] - i)):
-                _add_sums(tile[k], j, min(right[1], i + k + 1), out[i + k])
+                upper = _add_to_sums(upper, weights[lane] * x[0][lane], _at(w, lane))
+                lower = _add_to_sums(lower, weights[lane] * x[1][lane], _at(w, lane))
+            _add_sums(upper, j, min(right[1], i + 1), out[i])
+            if i + 1 < left[1]:
+                _add_sums(lower, j, min(right[1], i + 2), out[i + 1])

@@ -8,7 +8,7 @@ type Symmetric = tuple[Lanes, Lanes, Lanes]  # the lower triangle of a 2 by 2 ma
 
 
 @inlined
-def shifted(point: Pair, sign: float, matrix: Symmetric, vector: Pair) -> Pair:
+def shifted(point: Pair, sign: Lanes, matrix: Symmetric, vector: Pair) -> Pair:
     """Return point + sign · matrix · vector."""
     return (
         point[0] + sign * (matrix[0] * vector[0] + matrix[1] * vector[1]),
@@ -32,7 +32,7 @@ def trace_of_product(a: Symmetric, b: Symmetric) -> Lanes:
 
 
 @inlined
-def updated(a: Symmetric, sign: float, b: Symmetric) -> tuple[Symmetric, Lanes]:
+def updated(a: Symmetric, sign: Lanes, b: Symmetric) -> tuple[Symmetric, Lanes]:
     """Return (A⁻¹ + sign · B)⁻¹ and |I + sign · AB|. A may be singular."""
     det_a, det_b = determinant_of(a), determinant_of(b)
     determinant = 1.0 + sign * trace_of_product(a, b) + det_a * det_b

@@ -1,6 +1,6 @@
 """Priors on the parameters that every model has: τ = 1/σ and ρ.
 
-Each gives its `hyperparameters` in `densities.nuisance`, and the constant left out there.
+Each gives its `hyperparameters` in `densities.py`, and the constant left out there.
 """
 
 import math
@@ -61,14 +61,6 @@ class LogNormalScale:
 
     hyperparameters: ClassVar[tuple[float, ...]] = 0.0, 0.0, 1.0
     log_constant: ClassVar[float] = -math.log(2 * math.pi) / 2
-
-
-@dataclass(frozen=True)
-class HeldScale:
-    """A binary outcome has no τ. Its place holds a narrow density about 1, which integrates out."""
-
-    hyperparameters: ClassVar[tuple[float, ...]] = 1.0, 0.0, 1e6
-    log_constant: ClassVar[float] = math.log(1e6 / (2 * math.pi)) / 2
 
 
 type ScalePrior = GammaScale | ReferenceScale | LogNormalScale

@@ -11,8 +11,8 @@ from pymc_heckbvs.evidence.non_local.factor_means import (
     absorb_tails,
     room_for_factors,
 )
+from pymc_heckbvs.posterior.density import Density
 from pymc_heckbvs.posterior.linear_algebra import cholesky, invert, multiply, take_block
-from pymc_heckbvs.sampling.density import Density
 from pymc_heckbvs.sampling.transport import Transport
 from pymc_heckbvs.support.arrays import Floats, Indices
 from pymc_heckbvs.support.errors import ScoringError
@@ -42,8 +42,11 @@ class Expansions(NamedTuple):
         return np.asarray(by_factor[np.nanargmax(log_mass)])
 
     def _normals(self, density: Density) -> tuple[Floats, Floats, Floats, Floats]:
-        size, own = len(density.columns), np.searchsorted(self.columns, density.columns)
-        shapes = (), (size,), (size, size), (len(density.factors),)
+        size, own = (
+            len(density.places.columns),
+            np.searchsorted(self.columns, density.places.columns),
+        )
+        shapes = (), (size,), (size, size), (len(density.factors.spans),)
         log_mass, mean, root, by_factor = (np.zeros((len(self.z), *shape)) for shape in shapes)
         _gaussians(self, density, own, log_mass, mean, root, by_factor)
         return log_mass, mean, root, by_factor
@@ -60,7 +63,7 @@ def _gaussians(
     by_factor: Floats,
 ) -> None:
     """Factors are absorbed in one order at every z. The best order would jump from node to node."""
-    size = len(own)
+    size, (factor, terms, dispersion, _) = len(own), density.factors
     linear, work = np.empty(size), room_for_factors(size)
     for k in range(len(log_mass)):
         covariance = root[k]
@@ -69,12 +72,11 @@ def _gaussians(
             linear[i] = expansions.linear[k, own[i]]
         total = 0.5 * (size * math.log(2 * math.pi) - invert(covariance, size, work[0]))
         total += 0.5 * multiply(covariance, size, linear, mean[k])
-        factor = density.problem.prior.factor
-        for t, g in enumerate(density.dispersion):
-            span = density.factors[t, 0], density.factors[t, 1]
+        for t in range(len(terms)):
+            span, g = (terms[t, 0], terms[t, 1]), dispersion[terms[t, 0]]
             by_factor[k, t] = absorb_tails(mean[k], covariance, size, span, factor, g, work)
-        for t, g in enumerate(density.dispersion):
-            span = density.factors[t, 0], density.factors[t, 1]
+        for t in range(len(terms)):
+            span, g = (terms[t, 0], terms[t, 1]), dispersion[terms[t, 0]]
             by_factor[k, t] += absorb_factor(mean[k], covariance, size, span, factor, g, work)
             total += by_factor[k, t]
         total += expansions.constant[k] + density.log_constant

@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 
 from pymc_heckbvs.design import Design
-from pymc_heckbvs.posterior.problem import padded_positions
-from pymc_heckbvs.sampling.density import Density, row_log_likelihoods
+from pymc_heckbvs.posterior.by_row import fill_log_likelihoods
+from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.sampling.nuts import Draws
 from pymc_heckbvs.sampling.units import Parameters, coordinates, standardised
 from pymc_heckbvs.support.arrays import Floats
@@ -28,7 +28,7 @@ def require_room_for_log_likelihood(draws: int, rows: int) -> None:
 
 
 def to_datatree(
-    design: Design, density: Density, draws: Draws, log_likelihood: bool, cores: int | None
+    design: Design, problem: Problem, draws: Draws, log_likelihood: bool, cores: int | None
 ) -> xr.DataTree:
     groups = {
         "posterior": _posterior(design, draws.points),
@@ -36,7 +36,7 @@ def to_datatree(
         "observed_data": xr.Dataset({"y": ("row", design.y_by_row)}),
     }
     if log_likelihood:
-        groups["log_likelihood"] = _log_likelihood(design, density, draws.points, cores)
+        groups["log_likelihood"] = _log_likelihood(design, problem, draws.points, cores)
     chains, count, _ = draws.points.shape
     coords = coordinates(design) | {"chain": np.arange(chains), "draw": np.arange(count)}
     for name, group in groups.items():
@@ -52,8 +52,7 @@ def _posterior(design: Design, points: Floats) -> xr.Dataset:
     for name, draws in parameters.errors(design).items():
         if name != "lambda":  # which the PyMC model lacks
             posterior[name] = _BY_DRAW, draws
-    equations = zip(("outcome", "selection"), standardised(design, points), strict=True)
-    for name, (intercept, slopes) in equations:
+    for name, (intercept, slopes) in standardised(design, points).items():
         posterior[f"std_{name}_intercept"] = _BY_DRAW, intercept
         if slopes.size:
             posterior[f"std_{name}"] = (*_BY_DRAW, f"{name}_basis"), slopes
@@ -61,10 +60,9 @@ def _posterior(design: Design, points: Floats) -> xr.Dataset:
 
 
 def _log_likelihood(
-    design: Design, density: Density, points: Floats, cores: int | None
+    design: Design, problem: Problem, points: Floats, cores: int | None
 ) -> xr.Dataset:
     flat = np.ascontiguousarray(points).reshape(-1, points.shape[-1])
     values = np.empty((len(flat), design.n_rows))
-    fill = partial(row_log_likelihoods, density, padded_positions(design.selected), design.y_scale)
-    fill_in_parts(fill, flat, values, cores)
+    fill_in_parts(partial(fill_log_likelihoods, design, problem), flat, values, cores)
     return xr.Dataset({"y": ((*_BY_DRAW, "row"), values.reshape(*points.shape[:2], -1))})

@@ -7,16 +7,17 @@ weights. If the weights are poor, the model gets its own expansions; failing tha
 
 import math
 import warnings
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from pymc_heckbvs.evidence.importance.weighted import WeightedDraws, systematic
+from pymc_heckbvs.posterior.density import density_of
 from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.sampling.along_z import Expansions
-from pymc_heckbvs.sampling.density import Density
 from pymc_heckbvs.sampling.guide import guide
-from pymc_heckbvs.sampling.resampling import systematic
-from pymc_heckbvs.sampling.transport import Transport, evaluate
+from pymc_heckbvs.sampling.transport import Target, evaluate
 from pymc_heckbvs.support.arrays import Floats, Mask
 from pymc_heckbvs.support.errors import SamplingWarning, ScoringError
 from pymc_heckbvs.support.workers import Workers
@@ -43,14 +44,14 @@ class _Part(NamedTuple):
 
 def draw_mixture(
     problem: Problem,
-    models: Mask,
-    probabilities: Floats,
+    weighted: tuple[Mask, Floats],
     count: int,
     rng: np.random.Generator,
     cores: int | None,
     borrowed: Expansions | None = None,
 ) -> Mixture:
     """Expansions that are `borrowed` must span all the models' columns."""
+    models, probabilities = weighted
     counts = np.bincount(systematic(probabilities, count, rng), minlength=len(models))
     models, counts = models[counts > 0], counts[counts > 0]
     anchor = int(counts.argmax())
@@ -83,8 +84,10 @@ def draw_mixture(
 
 def _compile(problem: Problem, model: Mask, expansions: Expansions) -> None:
     """Compile in this thread, where Ctrl-C can stop it."""
-    density = Density.of(problem, model)
-    _weighed(density, expansions.transport(density)[0], 2, np.random.default_rng(0))
+    density = density_of(problem, model)
+    _propose(
+        Target(problem, density, expansions.transport(density)[0]), np.random.default_rng(0), 2
+    )
 
 
 def _draw_model(
@@ -95,64 +98,48 @@ def _draw_model(
     count: int,
     rng: np.random.Generator,
 ) -> _Part:
-    density, found, shortfall = Density.of(problem, model), None, ""
+    density, found, shortfall = density_of(problem, model), None, ""
     if not is_anchor:
         try:
             transport, log_marginal = shared.transport(density)
-            found = _resample(density, transport, log_marginal, count, rng)
+            found = _resample(Target(problem, density, transport), log_marginal, count, rng)
         except ScoringError:
             pass
     if found is None:
         transport, _ = (shared if is_anchor else guide(problem, model, model)).transport(density)
-        found = _resample(density, transport, None, count, rng)
+        found = _resample(Target(problem, density, transport), None, count, rng)
     if found is None:
         from pymc_heckbvs.sampling.nuts import Options, Sampler
 
         sampler = Sampler(problem, Options(cores=1), model)
         draws, shortfall = sampler.run_until_converged(math.ceil(count / 4), rng)
         found = draws.points.reshape(-1, sampler.size)[:count]
-    points = np.zeros((count, len(problem.columns) + 1))
-    points[:, density.columns], points[:, -1] = found[:, :-1], found[:, -1]
+    points = np.zeros((count, problem.places.z + 1))
+    points[:, [*density.places.columns, problem.places.z]] = found
     return _Part(points, float(np.interp(0.0, transport.z, transport.log_density)), shortfall)
 
 
 def _resample(
-    density: Density,
-    transport: Transport,
-    expected: float | None,
-    count: int,
-    rng: np.random.Generator,
+    target: Target, expected: float | None, count: int, rng: np.random.Generator
 ) -> Floats | None:
     """Return None if the weights are poor, or their mean is far from an `expected` log marginal."""
     least = _LEAST_EFFICIENCY_OWN if expected is None else _LEAST_EFFICIENCY_BORROWED
-    needed, more = 0.75 * (count + _SPARE), count + _SPARE
-    points, log_weights = np.empty((0, len(density.columns) + 1)), np.empty(0)
-    while True:
-        new_points, new_log_weights = _weighed(density, transport, more, rng)
-        points = np.vstack([points, new_points])
-        log_weights = np.append(log_weights, new_log_weights)
-        top = log_weights.max()
-        weights = np.exp(log_weights - top) if top > -math.inf else np.eye(1, len(points))[0]
-        effective = weights.sum() ** 2 / (weights @ weights)
-        if (
-            expected is not None
-            and not abs(top + math.log(weights.mean()) - expected) < _LARGEST_MASS_ERROR
-        ):
-            return None
-        if effective >= needed:
-            return points[systematic(weights, count, rng)]
-        if effective < least * len(points):
-            return None
-        more = math.ceil(len(points) * min(1.1 * needed / effective - 1, 3))
-
-
-def _weighed(
-    density: Density, transport: Transport, count: int, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    size = len(density.columns) + 1
-    positions, out = rng.standard_normal((count, size)), np.empty((count, 1 + 2 * size))
-    evaluate(density, transport, positions, out)
-    log_proposal = -0.5 * (
-        np.einsum("ij,ij->i", positions, positions) + size * math.log(2 * math.pi)
+    drawn, needed = (
+        WeightedDraws(partial(_propose, target, rng), count + _SPARE),
+        0.75 * (count + _SPARE),
     )
-    return out[:, 1 + size :], out[:, 0] - log_proposal
+    while expected is None or abs(drawn.log_mean - expected) < _LARGEST_MASS_ERROR:
+        if drawn.effective >= needed:
+            return drawn.resample(count, rng)
+        if drawn.effective < least * drawn.count:
+            break
+        drawn.extend(math.ceil(drawn.count * min(1.1 * needed / drawn.effective - 1, 3)))
+    return None
+
+
+def _propose(target: Target, rng: np.random.Generator, count: int) -> tuple[Floats, Floats]:
+    size = target.density.places.z + 1
+    positions, out = rng.standard_normal((count, size)), np.empty((count, 1 + 2 * size))
+    evaluate(target, positions, out)
+    squares = np.einsum("ij,ij->i", positions, positions)
+    return out[:, 1 + size :], out[:, 0] + (squares + size * math.log(2 * math.pi)) / 2

@@ -19,13 +19,13 @@ from arviz_stats.base import array_stats
 from nutpie.compiled_pyfunc import from_pyfunc
 from scipy.special import softmax
 
+from pymc_heckbvs.evidence.importance.weighted import systematic
 from pymc_heckbvs.posterior.column_prior import MOM, vanishes
+from pymc_heckbvs.posterior.density import density_of
 from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.sampling.along_z import Expansions
-from pymc_heckbvs.sampling.density import Density
 from pymc_heckbvs.sampling.guide import guide
-from pymc_heckbvs.sampling.resampling import systematic
-from pymc_heckbvs.sampling.transport import evaluate
+from pymc_heckbvs.sampling.transport import Target, evaluate
 from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 from pymc_heckbvs.support.errors import require_between, require_count
 from pymc_heckbvs.support.workers import fill_in_parts
@@ -100,22 +100,23 @@ class Sampler:
     def __init__(self, problem: Problem, options: Options, model: Mask | None = None) -> None:
         """The model has all the problem's terms, by default."""
         model = np.ones(problem.prior.term.max() + 1, dtype=bool) if model is None else model
-        self.options, self.exact = options, Density.of(problem, model)
-        expansions = guide(problem, model, model)
-        self.transport, _ = expansions.transport(self.exact)
-        self.softened = self.exact._replace(floors=self._floors(expansions))
-        self.size = len(self.exact.columns) + 1
+        density, expansions = density_of(problem, model), guide(problem, model, model)
+        self.options, self.size = options, density.places.z + 1
+        self.exact = Target(problem, density, expansions.transport(density)[0])
+        softened = density.factors._replace(floors=self._floors(expansions))
+        self.softened = self.exact._replace(density=density._replace(factors=softened))
 
     def _floors(self, expansions: Expansions) -> Floats:
         """The MOM prior's θ² gains c exp(−θ²/c). A steeper factor needs a flat floor."""
-        factor = self.exact.problem.prior.factor
+        _, density, transport = self.exact
+        factor, terms, dispersion, _ = density.factors
         if factor.kind != MOM:
-            heights = expansions.log_factor_means(self.exact) + math.log(_FLAT_FLOOR)
-            heights[[not vanishes(factor, b - a) for a, b in self.exact.factors]] = -math.inf
+            heights = expansions.log_factor_means(density) + math.log(_FLAT_FLOOR)
+            heights[[not vanishes(factor, b - a) for a, b in terms]] = -math.inf
             return np.column_stack([heights, np.zeros(len(heights))])
-        variances = (self.transport.root[self.transport.log_density.argmax()] ** 2).sum(axis=1)
-        c = _SOFTENING * np.array([variances[a:b].mean() for a, b in self.exact.factors])
-        return np.column_stack([np.log(c / self.exact.dispersion), 1 / c])
+        variances = (transport.root[transport.log_density.argmax()] ** 2).sum(axis=1)
+        c = _SOFTENING * np.array([variances[a:b].mean() for a, b in terms])
+        return np.column_stack([np.log(c / dispersion[terms[:, 0]]), 1 / c])
 
     def log_density(self, positions: Floats) -> Floats:
         """Return the posterior's log density at each row, scaled by the marginal likelihood."""
@@ -127,7 +128,7 @@ class Sampler:
         statistics = trace.sample_stats.to_dataset()[list(_STATISTICS)].rename(_STATISTICS)
         log_density, points = self._evaluate(positions)
         draws = Draws(positions, points, statistics)
-        if len(self.exact.factors) == 0:
+        if len(self.exact.density.factors.spans) == 0:
             return draws
         weights = softmax(log_density - trace.sample_stats["logp"].to_numpy(), axis=1)
         # Systematic resampling keeps the order, so repeats show up as autocorrelation.
@@ -147,7 +148,7 @@ class Sampler:
     def _evaluate(self, positions: Floats) -> tuple[Floats, Floats]:
         flat = np.array(positions.reshape(-1, self.size), order="C")
         out = np.empty((len(flat), 1 + 2 * self.size))
-        fill_in_parts(partial(evaluate, self.exact, self.transport), flat, out, self.options.cores)
+        fill_in_parts(partial(evaluate, self.exact), flat, out, self.options.cores)
         out = out.reshape(*positions.shape[:-1], -1)
         return out[..., 0], out[..., 1 + self.size :]
 
@@ -157,7 +158,7 @@ class Sampler:
 
         def value_and_gradient(x: Floats) -> tuple[float, Floats]:
             position[0] = x
-            evaluate(self.softened, self.transport, position, out)
+            evaluate(self.softened, position, out)
             return out[0, 0], gradient
 
         return value_and_gradient
@@ -179,7 +180,7 @@ class Sampler:
             make_initial_point_fn=self._start,
         )
         options = self.options
-        worth_threads = self.exact.problem.columns[0].size * self.size > _WORTH_THREADS
+        worth_threads = self.exact.problem.y.size * self.size > _WORTH_THREADS
         running = nutpie.sample(
             model,
             draws=length,

@@ -39,7 +39,7 @@ def build(design: Design, priors: Priors) -> pm.Model:
     with pm.Model(coords=coordinates(design), model=None) as model:
         theta = _standardised("outcome", design, x, priors.coefficients)
         alpha = _standardised("selection", design, w, priors.coefficients)
-        sigma = pt.ones(()) if family.is_binary else _sigma(priors.scale, design.y_scale)
+        sigma = _sigma(priors.scale, design.y_scale) if family.has_scale else pt.ones(())
         rho = _rho(priors.rho)
         pm.Deterministic("beta", outcome_coefficients(design, *theta, sigma), dims="outcome_column")
         pm.Deterministic(
@@ -48,7 +48,7 @@ def build(design: Design, priors: Priors) -> pm.Model:
         # NaN is added last, where it cannot reach a gradient.
         mu = design.y_mean + sigma * (theta[0] + np.nan_to_num(x_on_all_rows) @ theta[1]) + unknown
         index, data = alpha[0] + w @ alpha[1], {"observed": design.y_by_row, "dims": "row"}
-        errors = [rho] if family.is_binary else [sigma, rho]
+        errors = [sigma, rho] if family.has_scale else [rho]
         family.distribution("y", mu, index, *errors, *map(_shape, family.shapes), **data)
     return model
 

@@ -38,10 +38,10 @@ class Sample(NamedTuple):
             own = np.array([term.equation == equation for term in self.design.terms], dtype=bool)
             columns, terms = f"{equation}_column", f"{equation}_term"
             posterior[name] = ("sample", columns), coefficients
-            posterior.coords[columns] = Basis.of(getattr(self.design, equation)).names
+            posterior.coords[columns] = Basis.of(self.design.equations[equation]).names
             if own.any():
                 posterior[equation] = ("sample", terms), self.models[:, own].astype(np.int8)
-                posterior.coords[terms] = [t.name for t in getattr(self.design, equation).terms]
+                posterior.coords[terms] = [t.name for t in self.design.equations[equation].terms]
         # The draws are in random order. Four chains are what ArviZ expects.
         chains = 1 if len(rho) % 4 else 4
         posterior = posterior.coarsen(sample=len(rho) // chains).construct(sample=("chain", "draw"))

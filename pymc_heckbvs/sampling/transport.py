@@ -14,7 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pymc_heckbvs.compiled.jit import allocating, entry_point, kernel
-from pymc_heckbvs.sampling.density import Density, log_posterior
+from pymc_heckbvs.posterior.density import Density, log_posterior
+from pymc_heckbvs.posterior.problem import Problem
+from pymc_heckbvs.posterior.row_sum import Run, new_run
 from pymc_heckbvs.support.arrays import Floats
 
 _LAST_Z = 17.0  # further out, 1 - ρ² is lost to rounding
@@ -47,6 +49,14 @@ class Transport(NamedTuple):
         return cls(z, log_density, below / total, above / total, mean[ends], root[ends])
 
 
+class Target(NamedTuple):
+    """One model's posterior on the transported scale."""
+
+    problem: Problem
+    density: Density
+    transport: Transport
+
+
 def _padded(first: float, middle: Floats, last: float) -> Floats:
     return np.concatenate([[first], middle, [last]])
 
@@ -68,10 +78,10 @@ def _quantile(transport: Transport, u: float) -> tuple[int, float, float]:
 
 @allocating
 def _transported(
-    density: Density, transport: Transport, position: Floats, point: Floats, gradient: Floats
+    target: Target, run: Run, position: Floats, point: Floats, gradient: Floats
 ) -> float:
     """Set the `point` that `position` stands for. Return the log density of `position`."""
-    size, u = len(position) - 1, position[-1]
+    (problem, density, transport), size, u = target, len(position) - 1, position[-1]
     k, z_log_density, z_slope = _quantile(transport, u)
     width = transport.z[k + 1] - transport.z[k]
     share = (z_log_density - transport.log_density[k]) / (z_slope * width)
@@ -89,7 +99,7 @@ def _transported(
     point[-1] = transport.z[k] + share * width
 
     pull = np.empty(size + 1)
-    value = log_posterior(density, point, pull)
+    value = log_posterior(problem, density, point, run, pull)
     along_z = pull[-1] + volume_slope - z_slope
     for i in range(size):
         along_z += pull[i] * drift[i]
@@ -102,10 +112,10 @@ def _transported(
 
 
 @entry_point
-def evaluate(density: Density, transport: Transport, positions: Floats, out: Floats) -> None:
+def evaluate(target: Target, positions: Floats, out: Floats) -> None:
     """Set each row of `out` to the position's log density, its gradient and its point."""
-    size = positions.shape[1]
+    size, run = positions.shape[1], new_run(target.problem)
     for i in range(len(positions)):
         gradient, point = out[i, 1 : 1 + size], out[i, 1 + size :]
-        value = _transported(density, transport, positions[i], point, gradient)
+        value = _transported(target, run, positions[i], point, gradient)
         out[i, 0] = value if math.isfinite(value) else -math.inf

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pymc_heckbvs.design import Design, Equation
-from pymc_heckbvs.design.equation import columns_in, term_of_column
+from pymc_heckbvs.design.equation import term_of_column
+from pymc_heckbvs.posterior.places import INDEX, RESIDUAL, Places
 from pymc_heckbvs.support.arrays import Floats
 
 
@@ -53,21 +54,18 @@ class Parameters(NamedTuple):
 
     @classmethod
     def of(cls, design: Design, points: Floats) -> Parameters:
-        theta, alpha = standardised(design, points)
-        family, sigma = design.family, design.y_scale / points[..., -2]
-        if family.is_binary:
-            sigma = np.ones_like(sigma)
-        shapes = np.exp(points[..., family.places_of_shapes(tau=-2)])
-        for k, shape in enumerate(family.shapes):
+        places, by_equation = Places.of(design)[0], standardised(design, points)
+        sigma, alpha, z = np.ones(points.shape[:-1]), points[..., :0], np.zeros(points.shape[:-1])
+        if design.family.has_scale:
+            sigma = design.y_scale / points[..., places.tau]
+        if design.has_selection:
+            alpha = Basis.of(design.selection).coefficients(*by_equation["selection"])
+            z = points[..., places.z]
+        shapes = np.exp(points[..., places.shapes])
+        for k, shape in enumerate(design.family.shapes):
             shapes[..., k] = shape.of_exp(shapes[..., k])
-        beta = outcome_coefficients(design, *theta, sigma)
-        return cls(
-            beta,
-            Basis.of(design.selection).coefficients(*alpha),
-            sigma,
-            np.tanh(points[..., -1]),
-            shapes,
-        )
+        beta = outcome_coefficients(design, *by_equation["outcome"], sigma)
+        return cls(beta, alpha, sigma, np.tanh(z), shapes)
 
     def errors(self, design: Design) -> dict[str, Floats]:
         """Return those of σ, ρ, λ = ρσ and the shapes that the model has."""
@@ -77,24 +75,20 @@ class Parameters(NamedTuple):
 
     def flat(self, design: Design) -> Floats:
         """Return each draw in a row, as `coefficients.parameter_index` labels it."""
-        coefficients = self.beta, self.alpha
-        return np.column_stack(
-            [*coefficients[: len(design.equations)], *self.errors(design).values()]
-        )
+        return np.column_stack([self.beta, self.alpha, *self.errors(design).values()])
 
 
-def standardised(design: Design, points: Floats) -> list[tuple[Floats, Floats]]:
-    """Return the intercept and the slopes of the outcome equation, then of selection."""
-    start = 1 + len(columns_in(design.selection.terms))
-    return [
-        (points[..., start], points[..., start + 1 : -2 - len(design.family.shapes)]),
-        (points[..., 0], points[..., 1:start]),
-    ]
+def standardised(design: Design, points: Floats) -> dict[str, tuple[Floats, Floats]]:
+    """Return each equation's intercept and slopes."""
+    places = Places.of(design)[0]
+    own = zip(design.equations, (RESIDUAL, INDEX), strict=False)
+    parts = {name: points[..., places.coefficients(predictor)] for name, predictor in own}
+    return {name: (part[..., 0], part[..., 1:]) for name, part in parts.items()}
 
 
 def coordinates(design: Design) -> dict[str, Any]:
     coords: dict[str, Any] = {"row": np.arange(design.n_rows)}
-    for name, equation in (("outcome", design.outcome), ("selection", design.selection)):
+    for name, equation in design.equations.items():
         basis = Basis.of(equation)
         coords[f"{name}_column"] = basis.names
         if basis.labels:

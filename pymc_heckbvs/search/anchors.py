@@ -5,31 +5,25 @@ import math
 import numpy as np
 
 from pymc_heckbvs.evidence.surrogate import Surrogate
-from pymc_heckbvs.search.calibration import MATTERS, calibrated, levelled, probe, underrated
-from pymc_heckbvs.search.gibbs import Chain
-from pymc_heckbvs.search.moves import basic_moves
+from pymc_heckbvs.search.calibration import calibrated, levelled, probe, underrated
+from pymc_heckbvs.search.gibbs import Chain, Moves
+from pymc_heckbvs.search.moves import basic_moves, informed_moves
 from pymc_heckbvs.search.reweighting import Estimate
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.targets import Approximation, approximate_scores
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Mask
-
-_LARGEST_START, _CLIMBS = 20, 4
-_MOST_ANCHORS = 8
-_WASTEFUL, _FAIR = 0.25, 0.5  # efficiencies of the weights
-_FAR = 12  # terms in which a usual draw differs from the nearest anchor
-_DRAWS_PER_TERM = 3  # to calibrate on
-_NEAR_ENOUGH = 2.0  # fall in log posterior within which an anchor stands for a peak
 
 
 def dispersed_starts(scores: Scores, n_chains: int, rng: np.random.Generator) -> list[Mask]:
-    count = max(n_chains, _CLIMBS)
+    count = max(n_chains, tuning.CLIMBS)
     jobs = zip(np.linspace(0, 1, count), rng.spawn(count), strict=True)
     return scores.workers.map(lambda job: _start(scores, *job), jobs, "Choosing starts")
 
 
 def _start(scores: Scores, share: float, rng: np.random.Generator) -> Mask:
     """Return a random model of positive probability, `share` of the way from small to large."""
-    size = round(share * min(scores.space.max_size, _LARGEST_START))
+    size = round(share * min(scores.space.max_size, tuning.LARGEST_START))
     model = scores.space.random_model(size, rng)
     while size > 0 and not scores.evidence.can_start_from(model):
         size //= 2
@@ -55,13 +49,14 @@ class Anchors:
         ]
         self.scores, self.parts = scores, _distinct(scores, peaks)
         self.typical = float(heights.max(initial=-math.inf)) - 4  # a low score among the draws
+        self.mendings = 0
         self.strict = self.recalibrated = False
         self.spreadings = 0  # how often the surrogate was fitted to a diffuse posterior
         for part in self.parts:
             probe(scores, part)
 
     def add(self, model: Mask) -> bool:
-        if len(self.parts) == _MOST_ANCHORS or self.scores(model) == -math.inf:
+        if len(self.parts) == tuning.MOST_ANCHORS or self.scores(model) == -math.inf:
             return False
         part = self.scores.evidence.surrogate_around(model)
         if part is not None:
@@ -69,16 +64,27 @@ class Anchors:
             probe(self.scores, self.parts[-1])
         return part is not None
 
+    def moves(self, target: Approximation) -> Moves:
+        peaks = self.summits + list(target.surrogate.anchors)
+        return basic_moves(target, []) if self.spreadings else informed_moves(target, peaks)
+
+    def can_mend(self) -> bool:
+        return self.mendings < tuning.MOST_MENDINGS and self.spreadings < 2
+
     def mend(self, poor: Estimate) -> None:
         """Improve the surrogate after chains on it drew badly weighted models."""
-        visits, count = poor.visits, _DRAWS_PER_TERM * len(self.scores.space.free)
-        draws, self.strict = visits.of_draw.ravel(), self.strict or poor.efficiency < _WASTEFUL
+        self.mendings += 1
+        visits, count = poor.visits, tuning.DRAWS_PER_TERM * len(self.scores.space.free)
+        draws, self.strict = (
+            visits.of_draw.ravel(),
+            self.strict or poor.efficiency < tuning.WASTEFUL_WEIGHTS,
+        )
         self.typical = float(np.quantile(visits.scores[draws], 0.05))
         drawn = visits.models[draws[np.linspace(0, len(draws) - 1, count).astype(int)]]
         distances = np.min([(drawn ^ part.anchors).sum(axis=1) for part in self.parts], axis=0)
-        if self.spreadings or np.median(distances) >= _FAR:
+        if self.spreadings or np.median(distances) >= tuning.DIFFUSE:
             self._spread_over(drawn)
-        elif poor.efficiency > _FAIR and not self.recalibrated:
+        elif poor.efficiency > tuning.FAIR_WEIGHTS and not self.recalibrated:
             # Many small errors, which a regression mends better than another anchor would.
             self.recalibrated = True
             self.scores.of(drawn[::2], "Checking the approximation")
@@ -115,7 +121,7 @@ def _climb(scores: Scores, model: Mask, rng: np.random.Generator) -> Surrogate |
             break
         peak, height = surrogate, score
         draws = Chain(target, basic_moves(target, []), model, rng).advance(10)
-        if draws.scores.max() < height + _NEAR_ENOUGH:
+        if draws.scores.max() < height + tuning.NEAR_ENOUGH:
             break
         model = draws.models[draws.scores.argmax()]
     return peak
@@ -126,7 +132,7 @@ def _distinct(scores: Scores, peaks: list[Surrogate]) -> list[Surrogate]:
     kept: list[Surrogate] = []
     for peak in sorted(peaks, key=lambda peak: -scores(peak.anchors[0])):
         score = scores(peak.anchors[0])
-        if kept and score < scores(kept[0].anchors[0]) - MATTERS:
+        if kept and score < scores(kept[0].anchors[0]) - tuning.MATTERS:
             break
         guesses = [
             approximate_scores(Approximation.of(scores.space, other), peak.anchors)[0]

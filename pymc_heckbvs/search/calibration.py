@@ -5,13 +5,8 @@ import numpy as np
 from pymc_heckbvs.evidence.surrogate import Surrogate, join
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.targets import Approximation, approximate_scores
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Floats, Mask
-
-# Falls in log posterior from the best model.
-MATTERS = 8.0
-_HOPELESS = 12.0
-_ADDITIVE = 2.5  # the largest error for one flip that is put down to that term
-_RIDGE = 0.01
 
 
 def levelled(scores: Scores, surrogate: Surrogate) -> Surrogate:
@@ -30,18 +25,22 @@ def probe(scores: Scores, surrogate: Surrogate) -> None:
     (anchor,) = surrogate.anchors
     neighbours = anchor ^ np.eye(len(anchor), dtype=bool)[scores.space.free]
     guesses = approximate_scores(Approximation.of(scores.space, surrogate), neighbours)
-    wanted = anchor[scores.space.free] | (guesses > scores(anchor) - _HOPELESS)
+    wanted = anchor[scores.space.free] | (guesses > scores(anchor) - tuning.NEGLIGIBLE)
     scores.of(neighbours[wanted], "Checking the approximation")
 
 
 def underrated(scores: Scores, surrogate: Surrogate) -> Mask | None:
     """Return the best scored model that matters and that the surrogate rates far too low."""
     models, exact = scores.ranked()
-    matters = exact > exact[0] - MATTERS
+    matters = exact > exact[0] - tuning.MATTERS
     errors = exact[matters] - approximate_scores(
         Approximation.of(scores.space, surrogate), models[matters]
     )
-    return models[(errors > _ADDITIVE).argmax()].copy() if (errors > _ADDITIVE).any() else None
+    return (
+        models[(errors > tuning.ADDITIVE).argmax()].copy()
+        if (errors > tuning.ADDITIVE).any()
+        else None
+    )
 
 
 def calibrated(scores: Scores, parts: list[Surrogate], typical: float, strict: bool) -> Surrogate:
@@ -59,8 +58,10 @@ def calibrated(scores: Scores, parts: list[Surrogate], typical: float, strict: b
         # A much higher exact score means another mode of ρ, which does not carry over to other
         # models. A lower one is this part's fault, whichever anchor is nearest.
         own = distance <= np.maximum(distances.min(axis=0), 1)
-        own &= (np.abs(errors) < _ADDITIVE * np.sqrt(distance)) & (exact > typical - 2 * _HOPELESS)
-        own |= strict & (errors < -_ADDITIVE) & (guesses > typical - 2 * _HOPELESS)
+        own &= (np.abs(errors) < tuning.ADDITIVE * np.sqrt(distance)) & (
+            exact > typical - 2 * tuning.NEGLIGIBLE
+        )
+        own |= strict & (errors < -tuning.ADDITIVE) & (guesses > typical - 2 * tuning.NEGLIGIBLE)
         weights = np.exp(np.minimum(highest[own] - typical, 0))
         by_term, by_distance = _regress(models[own] ^ part.anchors, errors[own], weights)
         corrected.append(part._replace(by_term=by_term[None], by_distance=by_distance[None]))
@@ -73,7 +74,7 @@ def _regress(flips: Mask, errors: Floats, weights: Floats) -> tuple[Floats, Floa
     features = np.column_stack([flips[:, seen], distance * (distance - 1) / 2])
     weighted = features.T * weights
     solution = np.linalg.solve(
-        weighted @ features + _RIDGE * np.eye(len(weighted)), weighted @ errors
+        weighted @ features + tuning.RIDGE * np.eye(len(weighted)), weighted @ errors
     )
     *slopes, per_pair = solution.round(5)  # BLAS rounds differently on different numbers of cores
     by_term = np.zeros(len(seen))

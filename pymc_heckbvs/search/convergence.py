@@ -2,15 +2,14 @@
 
 import numpy as np
 
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Floats
-
-_BATCHES = 64
 
 
 def batch_means(values: Floats) -> Floats:
     """Average runs of sweeps, dropping the earliest few that do not fill a run."""
     chains, sweeps, terms = values.shape
-    length = max(sweeps // _BATCHES, 1)
+    length = max(sweeps // tuning.BATCH_MEANS, 1)
     batches = sweeps // length // 2 * 2
     return (
         values[:, sweeps - batches * length :]

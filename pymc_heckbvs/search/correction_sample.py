@@ -12,10 +12,8 @@ from scipy.special import softmax
 
 from pymc_heckbvs.search.model_sample import ModelSample
 from pymc_heckbvs.search.scores import Scores
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Floats, Mask
-
-ALWAYS_CORRECTED = 16  # of the most probable models
-_LEAST_SIZE = 24.0
 
 
 class Corrected(NamedTuple):
@@ -32,15 +30,15 @@ class Corrected(NamedTuple):
 
 class CorrectionSample(ModelSample):
     def __init__(self, scores: Scores, rng: np.random.Generator) -> None:
-        super().__init__(scores.is_corrected, scores.corrections_of, rng, 0, _LEAST_SIZE)
+        super().__init__(scores.is_corrected, scores.corrections_of, rng, 0, tuning.LEAST_CORRECTED)
         self.scores = scores
-        scores.corrections_of(scores.ranked()[0][:ALWAYS_CORRECTED])
+        scores.corrections_of(scores.ranked()[0][: tuning.ALWAYS_CORRECTED])
 
     def corrected(self, models: Mask, masses: Floats) -> Corrected:
         chances = self.chances(models, masses / masses.sum())
         known, factors = chances > 0, np.ones(len(models))
         factors[known] = np.exp(self.scores.corrections_of(models[known]))
-        sampled = known & np.array([self.scores.is_doubtful(model) for model in models])
+        sampled = known & (masses > 0)
         if not masses[sampled].any():
             return Corrected.none(len(models))
         average = np.average(factors[sampled], weights=masses[sampled] / chances[sampled])
@@ -50,11 +48,8 @@ class CorrectionSample(ModelSample):
 
 def correct_in_order(scores: Scores, tolerance: float) -> None:
     """Go down the ranks until the models that are left cannot move any probability much."""
-    models, quick = scores.ranked()
-    in_doubt = np.array([scores.is_doubtful(model) for model in models], dtype=bool)
-    if not in_doubt.any():
-        return
-    models, masses, count = models[in_doubt], softmax(quick)[in_doubt], ALWAYS_CORRECTED
+    (models, quick), count = scores.ranked(), tuning.ALWAYS_CORRECTED
+    masses = softmax(quick)
     while True:
         corrections = scores.corrections_of(models[:count])
         spread = max(np.abs(corrections - corrections.mean()).mean(), 0.02)

@@ -2,18 +2,23 @@
 
 import itertools
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
 
 from pymc_heckbvs.evidence.protocol import Evidence
+from pymc_heckbvs.search.chains import least_sweeps
 from pymc_heckbvs.search.correction_sample import correct_in_order
 from pymc_heckbvs.search.posterior import Diagnostics, Findings, ModelPosterior, Status
+from pymc_heckbvs.search.precision import Goal
 from pymc_heckbvs.search.prior_inclusion import prior_inclusion
-from pymc_heckbvs.search.sampler import FEWEST_SWEEPS, MAX_RHAT, Goal, Sampler
+from pymc_heckbvs.search.sampler import Sampler
 from pymc_heckbvs.search.scores import Scores
 from pymc_heckbvs.search.space import ModelSpace
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Cluster, Mask, Seed
 from pymc_heckbvs.support.cluster import require_cluster
 from pymc_heckbvs.support.errors import (
@@ -50,13 +55,21 @@ class Settings:
         require_count("chains", self.chains)
         require_cluster(self.cluster)
         require_count("max_models", self.max_models)
-        for name, least in (("max_sweeps", FEWEST_SWEEPS), ("sweeps", FEWEST_SWEEPS), ("cores", 1)):
+        for name, least in (
+            ("max_sweeps", tuning.FEWEST_SWEEPS),
+            ("sweeps", tuning.FEWEST_SWEEPS),
+            ("cores", 1),
+        ):
             if getattr(self, name) is not None:
                 require_count(name, getattr(self, name), least)
         if self.sweeps is not None and (self.method == "enumerate" or self.max_sweeps is not None):
             raise InputError(
                 "sweeps fixes the length of a scan, so it cannot go with max_sweeps or enumeration."
             )
+
+    @classmethod
+    def among(cls, arguments: Mapping[str, Any]) -> Settings:
+        return cls(**{name: x for name, x in arguments.items() if name in cls.__dataclass_fields__})
 
     def workers(self) -> Workers:
         return Workers(self.cores, self.progressbar, self.cluster)
@@ -79,34 +92,26 @@ def explore(
         try:
             if everything:
                 scores.of(everything, "Scoring every model")
-                correct_in_order(scores, settings.tolerance)
+                if scores.check():
+                    correct_in_order(scores, settings.tolerance)
             elif settings.sweeps:
-                sampler.run_plain(settings.sweeps)
+                sampler.run_plain(Goal(settings.tolerance, settings.sweeps, settings.sweeps))
             else:
-                max_sweeps = settings.sweep_budget(space)
-                sampler.run(Goal(settings.tolerance, max_sweeps, settings.max_models))
+                budgets = settings.sweep_budget(space), settings.max_models
+                sampler.run(Goal(settings.tolerance, least_sweeps(space), *budgets))
         except KeyboardInterrupt:
             interrupted = True
     findings = sampler.findings() or _renormalised(scores, complete=not interrupted)
-    largest_mcse = float(findings.mcse.max(initial=0))
-    largest_rhat = float(findings.rhat.max(initial=1))
-    precise = (
-        largest_mcse <= settings.tolerance and largest_rhat <= MAX_RHAT and not sampler.cut_short
-    )
-    status: Status = "interrupted" if interrupted else "converged" if precise else "budget spent"
-
     log_marginals = scores.log_marginals.copy()  # after an interrupt, a thread may still add to it
     failed = sorted(key for key, value in log_marginals.items() if math.isnan(value))
-    is_rough = [model.tobytes() in evidence.rough for model in findings.models]
-    diagnostics = Diagnostics(
+    is_rough = scores.are_rough(findings.models)
+    diagnostics = diagnose(
+        findings,
+        settings.tolerance,
+        "interrupted" if interrupted else "budget spent" if sampler.is_cut_short else None,
         method="enumeration" if everything else "plain scan" if settings.sweeps else "gibbs",
-        status=status,
-        tolerance=settings.tolerance,
-        largest_mcse=largest_mcse,
-        largest_rhat=largest_rhat,
         chains=0 if everything else settings.chains,
         sweeps=sampler.sweeps,
-        weight_efficiency=float(findings.weight_efficiency),
         models_scored=len(log_marginals),
         models_singular=sum(value == -math.inf for value in log_marginals.values()),
         models_failed=len(failed),
@@ -122,6 +127,20 @@ def explore(
         prior_inclusion(space),
         np.frombuffer(b"".join(failed), dtype=bool).reshape(len(failed), len(space.forced)),
         diagnostics,
+    )
+
+
+def diagnose(findings: Findings, tolerance: float, stop: Status | None, **rest: Any) -> Diagnostics:
+    """Unless something put a `stop` to the search, its errors decide its status."""
+    mcse, rhat = float(findings.mcse.max(initial=0)), float(findings.rhat.max(initial=1))
+    return Diagnostics(
+        status=stop
+        or ("converged" if mcse <= tolerance and rhat <= tuning.MAX_RHAT else "budget spent"),
+        tolerance=tolerance,
+        largest_mcse=mcse,
+        largest_rhat=rhat,
+        weight_efficiency=float(findings.weight_efficiency),
+        **rest,
     )
 
 

@@ -21,10 +21,11 @@ class Moves(NamedTuple):
     terms: Indices  # flipped one at a time
     groups: Mask  # each row's terms are flipped together
     swaps: int  # random exchanges of a term in the model for one outside it
+    swapped: Indices  # the terms that those choose from
 
     @classmethod
     def plain(cls, terms: Indices, n_terms: int) -> Moves:
-        return cls(terms, np.zeros((0, n_terms), dtype=bool), 0)
+        return cls(terms, np.zeros((0, n_terms), dtype=bool), 0, terms)
 
     @property
     def uniforms_per_sweep(self) -> int:
@@ -131,7 +132,7 @@ def sweep(target: Any, moves: Moves, model: Mask, uniforms: Floats, draws: Draws
         rest = uniforms[t][len(moves.terms) :]
         score = _flip_groups(target, moves.groups, model, score, rest)
         for k in range(moves.swaps):
-            score = _swap(target, moves.terms, model, score, rest[len(moves.groups) + 3 * k :])
+            score = _swap(target, moves.swapped, model, score, rest[len(moves.groups) + 3 * k :])
         draws.scores[t] = score
         for j in range(len(model)):
             draws.models[t, j] = model[j]

@@ -8,13 +8,14 @@ import numpy as np
 
 from pymc_heckbvs.search.chains import Advancing, Chains
 from pymc_heckbvs.search.convergence import batch_means, split_rhat, variance_of_mean
-from pymc_heckbvs.search.explore import Settings
+from pymc_heckbvs.search.explore import Settings, diagnose
 from pymc_heckbvs.search.gibbs import Draws
-from pymc_heckbvs.search.posterior import Diagnostics, Findings, ModelPosterior, Status, Trace
+from pymc_heckbvs.search.posterior import Findings, ModelPosterior, Status, Trace
+from pymc_heckbvs.search.precision import Goal, Progress, run_until_precise
 from pymc_heckbvs.search.prior_inclusion import prior_inclusion
 from pymc_heckbvs.search.reweighting import Visits
-from pymc_heckbvs.search.sampler import FEWEST_SWEEPS, MAX_RHAT
 from pymc_heckbvs.search.space import ModelSpace
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Floats
 from pymc_heckbvs.support.errors import InputError
 from pymc_heckbvs.support.seeds import whole_seed
@@ -41,60 +42,44 @@ def explore_jointly(
             "Blanks are integrated out by a chain, so neither sweeps nor enumeration applies. "
             "Leave those options out, or pass missing='drop'."
         )
-    seed = whole_seed(settings.random_seed)
+    seed, tolerance = whole_seed(settings.random_seed), settings.tolerance
+    stop: Status | None = None
+
+    def judge(draws: Draws, sweeps: int, is_settled: bool) -> Progress:
+        error = float(_mcse(draws).max(initial=0))
+        is_precise = is_settled and error <= tolerance
+        return Progress(error, 0.0 if is_precise else max(error / tolerance, 1.0) ** 2)
+
     with settings.workers() as workers:
         begun = start(workers, np.random.default_rng(seed))
         chains = Chains(begun.chains, workers)
+        goal = Goal(tolerance, begun.least_sweeps, settings.max_sweeps or begun.max_sweeps)
         try:
-            status = _run(
-                chains, settings.tolerance, begun, settings.max_sweeps or begun.max_sweeps
-            )
+            run_until_precise(chains, goal, begun.least_sweeps, judge)
         except KeyboardInterrupt:
-            if chains.sweeps < FEWEST_SWEEPS:
+            if chains.sweeps < tuning.FEWEST_SWEEPS:
                 raise
-            status = "interrupted"
+            stop = "interrupted"
     draws = chains.kept_draws()
-    visits, (mcse, rhat) = Visits.of(draws), _errors(draws)
+    visits, mcse, rhat = Visits.of(draws), _mcse(draws), split_rhat(draws.conditionals)
     listed = np.argsort(-visits.shares, kind="stable")[:_MOST_LISTED]
     pip = np.where(space.forced, 1.0, draws.conditionals.mean(axis=(0, 1), dtype=float).clip(0, 1))
     trace = Trace(draws.models, draws.scores, np.ones(draws.scores.shape))
-    diagnostics = Diagnostics(
+    findings = Findings(pip, mcse, rhat, visits.models[listed], visits.shares[listed], trace)
+    diagnostics = diagnose(
+        findings,
+        tolerance,
+        stop,
         method=method,
-        status=status,
-        tolerance=settings.tolerance,
-        largest_mcse=float(mcse.max(initial=0)),
-        largest_rhat=float(rhat.max(initial=1)),
         chains=settings.chains,
         sweeps=chains.sweeps,
-        weight_efficiency=1.0,
         models_scored=len(visits.models),
-        models_singular=0,
-        models_failed=0,
         rough_share=float(begun.is_rough),
         random_seed=seed,
     )
-    return ModelPosterior(
-        Findings(pip, mcse, rhat, visits.models[listed], visits.shares[listed], trace),
-        np.full(len(listed), math.nan),  # a chain gives only ratios of marginal likelihoods
-        prior_inclusion(space),
-        visits.models[:0],
-        diagnostics,
-    )
+    unknown = np.full(len(listed), math.nan)  # a chain gives only ratios of marginal likelihoods
+    return ModelPosterior(findings, unknown, prior_inclusion(space), visits.models[:0], diagnostics)
 
 
-def _run(chains: Chains, tolerance: float, begun: Start, max_sweeps: int) -> Status:
-    sweeps, error = begun.least_sweeps, None
-    while True:
-        chains.advance_to(min(sweeps, max_sweeps), error)
-        mcse, rhat = _errors(chains.kept_draws())
-        error = float(mcse.max(initial=0))
-        if error <= tolerance and rhat.max(initial=1) <= MAX_RHAT:
-            return "converged"
-        if sweeps >= max_sweeps:
-            return "budget spent"
-        sweeps = round(sweeps * np.clip(1.15 * (error / tolerance) ** 2, 1.25, 4))
-
-
-def _errors(draws: Draws) -> tuple[Floats, Floats]:
-    series = draws.conditionals
-    return np.sqrt(variance_of_mean(batch_means(series))), split_rhat(series)
+def _mcse(draws: Draws) -> Floats:
+    return np.sqrt(variance_of_mean(batch_means(draws.conditionals)))

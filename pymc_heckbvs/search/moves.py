@@ -9,9 +9,8 @@ from pymc_heckbvs.evidence.surrogate import Surrogate
 from pymc_heckbvs.search.gibbs import Moves
 from pymc_heckbvs.search.space import with_margins
 from pymc_heckbvs.search.targets import Approximation, approximate_scores
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Mask
-
-_CORRELATED = 0.8
 
 
 def informed_moves(target: Approximation, peaks: list[Mask]) -> Moves:
@@ -32,9 +31,8 @@ def basic_moves(target: Approximation, groups: list[Mask]) -> Moves:
     distinct = {group.tobytes(): group for group in candidates if group.sum() > 1}
     # At a cap on size, swaps are how a chain moves.
     swaps = len(space.free) if space.max_size < len(space.free) else 2
-    return Moves(
-        space.free, np.array(list(distinct.values()), dtype=bool).reshape(-1, len(single)), swaps
-    )
+    together = np.array(list(distinct.values()), dtype=bool).reshape(-1, len(single))
+    return Moves(space.free, together, swaps, space.free)
 
 
 def _correlated_pairs(surrogate: Surrogate) -> list[Mask]:
@@ -48,7 +46,7 @@ def _correlated_pairs(surrogate: Surrogate) -> list[Mask]:
     for products in (surrogate.prior.mean_products, *surrogate.expansions[:, :-1, :, WIDTH // 2]):
         length = np.sqrt(np.maximum(np.diag(products), 1e-300))
         likeness = np.abs(products) / np.outer(length, length) * (term[:, None] != term)
-        close = np.flatnonzero(likeness.max(axis=1) > _CORRELATED)
+        close = np.flatnonzero(likeness.max(axis=1) > tuning.CORRELATED)
         pairs += [single[term[i]] | single[term[likeness[i].argmax()]] for i in close]
     return pairs
 

@@ -41,17 +41,17 @@ class Diagnostics:
 
     method: str
     status: Status
-    tolerance: float
-    largest_mcse: float
-    largest_rhat: float
-    chains: int
-    sweeps: int
-    weight_efficiency: float
-    models_scored: int
-    models_singular: int
-    models_failed: int
-    rough_share: float
-    random_seed: int
+    tolerance: float = 0.0
+    largest_mcse: float = 0.0
+    largest_rhat: float = 1.0
+    chains: int = 0
+    sweeps: int = 0
+    weight_efficiency: float = 1.0
+    models_scored: int = 0
+    models_singular: int = 0
+    models_failed: int = 0
+    rough_share: float = 0.0
+    random_seed: int = 0
     effective_imputations: float | None = None
 
     @property

@@ -14,11 +14,8 @@ from pymc_heckbvs.search.convergence import batch_means, variance_of_mean
 from pymc_heckbvs.search.correction_sample import Corrected, CorrectionSample
 from pymc_heckbvs.search.gibbs import Draws
 from pymc_heckbvs.search.scores import Scores
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Floats, Indices, Mask
-
-# A surrogate is exact at its anchors. If the draws' weights are far below theirs, then overrated
-# models are holding the chains away from them, however even those weights are.
-_LEAST_MEAN_WEIGHT = 0.01
 
 
 def distinct(models: Mask) -> tuple[Indices, Indices]:
@@ -93,7 +90,7 @@ def reweighted(
         mean_weight = np.average(quick * corrected.factors, weights=represented)
         quick /= mean_weight
         evenness = 1 / np.average((quick * corrected.factors) ** 2, weights=represented)
-        efficiency = min(evenness, mean_weight / _LEAST_MEAN_WEIGHT)
+        efficiency = min(evenness, mean_weight / tuning.LEAST_MEAN_WEIGHT)
     weights = np.full(len(chances), np.nan)
     weights[scored] = quick * corrected.factors
     excess = np.nan_to_num(weights - 1)

@@ -67,7 +67,9 @@ class History:
         if plan.confidence_set and isinstance(engine, LinearEngine):
             models, log_priors = self._every_model
             rng = np.random.default_rng([plan.random_seed, self.n_rows, 1])
-            log_marginals = engine.log_marginals(models, log_priors, rng)
+            log_marginals = self._enumerated(models)
+            if log_marginals is None:
+                log_marginals = engine.log_marginals(models, log_priors, rng)
             if plan.confidence_set == "e-process":
                 coded = self._e_process.rows_of(
                     design.table[list(design.variables)], design.y_by_row
@@ -83,6 +85,13 @@ class History:
             size = int(self._survives.sum())
         measures = np.column_stack([findings.pip, findings.mcse, from_set])
         self.looks += (Look(self.n_rows, measures, size, rows, not self.search.warnings),)
+
+    def _enumerated(self, models: Mask) -> Floats | None:
+        """Return the search's own log marginal likelihoods, if it scored every model."""
+        findings, log_marginals, *_, diagnostics = self.search.posterior
+        known = dict(zip(map(bytes, findings.models), log_marginals, strict=True))
+        is_whole = diagnostics.method == "enumeration"
+        return np.array([known.get(bytes(m), -np.inf) for m in models]) if is_whole else None
 
     @functools.cached_property
     def _every_model(self) -> tuple[Mask, Floats]:

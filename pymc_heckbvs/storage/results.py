@@ -32,7 +32,7 @@ _PRIORS = [field.name for field in dataclasses.fields(Priors)]
 
 def require_savable(design: Design) -> None:
     """Read the formulas as loading will."""
-    texts = design.outcome.formula, design.selection.formula or None, design.auxiliary
+    texts = *design.formulas, design.auxiliary
     read_sides(*texts, design.variables, design.reading._replace(is_trusted=False))
 
 
@@ -41,8 +41,7 @@ def save(search: Search, path: PathLike) -> None:
     require_savable(design)
     settings = dataclasses.replace(search.settings, random_seed=search.seed, cores=None)
     description: dict[str, Any] = {
-        "outcome": design.outcome.formula,
-        "selection": design.selection.formula or None,
+        **dict(zip(("outcome", "selection"), design.formulas, strict=True)),
         "auxiliary": design.auxiliary,
         "legacy_formulas": design.reading.is_legacy,
         "missing": design.missing,

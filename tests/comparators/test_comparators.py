@@ -21,6 +21,7 @@ from pymc_heckbvs.comparators.slab_jump import Ridge, jump
 from pymc_heckbvs.comparators.slab_state import Data, Regressors, State
 from pymc_heckbvs.comparators.spike_and_slab import SlabChain
 from pymc_heckbvs.compiled.jit import entry_point
+from pymc_heckbvs.posterior.problem import _in_lanes, lanes_for
 from pymc_heckbvs.search import ModelSpace
 from validation.published import APPLICATIONS
 
@@ -42,14 +43,18 @@ def from_the_prior(rng):
     return State(model, alpha, beta, np.array([rng.normal(0, math.sqrt(5 * variance)), variance]))
 
 
-def data_given(state, w, x, rng):
+def data_given(state, w, x, like, rng):
     u = rng.standard_normal(ROWS)
     selected = state.alpha @ w + u > 0
     y = state.beta @ x + state.errors[0] * u + rng.normal(0, math.sqrt(state.errors[1]), ROWS)
     order, count = np.argsort(~selected), int(selected.sum())
     own_w = Regressors.of(w[:, order], count, W_TERMS, SPIKE, SLAB)
     own_x = Regressors.of(np.where(selected, x, 0)[:, order], count, X_TERMS, SPIKE, SLAB)
-    return Data(SPACE, own_w, own_x, y[order[:count]], ROWS)
+    lanes = _in_lanes([*w, *-x[:, selected], y[selected], y[selected], np.ones(ROWS)], selected)
+    problem = like._replace(
+        columns=lanes[:-2], y=lanes[-2], weights=lanes[-1], selected_lanes=lanes_for(count)
+    )
+    return Data(SPACE, own_w, own_x, y[order[:count]], ROWS, problem, 1.0)
 
 
 def features(state):
@@ -60,7 +65,7 @@ def features(state):
 
 
 @pytest.mark.parametrize("step", ["iterations", "jumps"])
-def test_the_sampler_keeps_the_joint_distribution(step):
+def test_the_sampler_keeps_the_joint_distribution(step, data):
     """Geweke (2004), from independent starts: updates leave the prior as it was."""
     rng = np.random.default_rng(0)
     # Small constants in the intercepts' place let their wide prior give both kinds of row.
@@ -71,16 +76,16 @@ def test_the_sampler_keeps_the_joint_distribution(step):
         rng.dirichlet(np.full(13, 5)),
         *map(np.array, (wander[:, :4], wander[:, 4:7], wander[:, 7])),
     )
-    before, after = [], []
+    like, before, after = build(data, xs(1, 2), xs(1, 2, 3)).engine.problem, [], []
     for _ in range(6000):
         state = from_the_prior(rng)
         before.append(features(state))
         for _ in range(2):
-            data = data_given(state, w, x, rng)
+            drawn = data_given(state, w, x, like, rng)
             if step == "iterations":
-                SlabChain(data, ridge, state, rng).advance(10)
+                SlabChain(drawn, ridge, state, rng).advance(10)
             for _ in range(10 * (step == "jumps")):
-                _jump(data, ridge, state, np.zeros((2, *data.w.columns.shape[1:])), rng)
+                _jump(drawn, ridge, state, rng)
         after.append(features(state))
     change = np.subtract(after, before)
     moved = (change != 0).mean(axis=0)

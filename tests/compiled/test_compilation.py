@@ -24,7 +24,7 @@ def test_one_compilation_serves_all_data_priors_and_models(data):
     compiled = [
         integral.integrate,
         single_mode.laplace,
-        normal_slices._slice,
+        normal_slices._approximate,
         surrogate._subtract_anchor,
         targets.approximate_scores,
     ]
@@ -35,9 +35,9 @@ PROBE = """
 import os, signal, sys
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import entry_point
-jacobian = with_derivatives("pymc_heckbvs.families.normal.density.jacobian", variables=1)
+scale = with_derivatives("pymc_heckbvs.priors.densities.scale", variables=1)
 @entry_point
-def slope(tau): return jacobian(tau, 6.0)[1][0]
+def slope(tau): return scale(tau, 6.0, 1.0, 0.0, 0.0)[1][0]
 TAU = 2 if "whole" in sys.argv else 2.0  # two signatures
 if "die" in sys.argv:  # with the code not yet in its place
     def replace(draft, name, replace=os.replace):
@@ -71,10 +71,8 @@ def outcome(process):
 
 def test_cached_code_is_not_used_after_a_graph_changes(start, tmp_path):
     assert [outcome(start()), outcome(start())] == [COMPILED, CACHED]
-    graph = tmp_path / "pymc_heckbvs" / "families" / "normal" / "density.py"
-    graph.write_text(
-        graph.read_text().replace("n_selected * pt.log(tau)", "2 * n_selected * pt.log(tau)")
-    )
+    graph = tmp_path / "pymc_heckbvs" / "priors" / "densities.py"
+    graph.write_text(graph.read_text().replace("(rows + shape", "(2 * rows + shape"))
     assert outcome(start()) == (6.0, True)
 
 

@@ -24,7 +24,8 @@ from pymc_heckbvs.priors.nuisance import (
 )
 
 _selected = with_derivatives("pymc_heckbvs.families.normal.density.selected", variables=3)
-_nuisance = with_derivatives("pymc_heckbvs.priors.densities.nuisance", variables=2)
+_scale = with_derivatives("pymc_heckbvs.priors.densities.scale", variables=1)
+_correlation = with_derivatives("pymc_heckbvs.priors.densities.correlation", variables=1)
 
 
 @numba.njit
@@ -43,8 +44,8 @@ def selected(point, uncertainty):
 
 
 @numba.njit
-def nuisance(tau, z, hyperparameters):
-    return _nuisance(tau, z, *hyperparameters)[0]
+def nuisance(tau, z, of_tau, of_z):
+    return _scale(tau, 0.0, *of_tau)[0] + _correlation(z, *of_z)[0]
 
 
 @numba.njit
@@ -109,9 +110,7 @@ def test_uncertain_density_is_the_average_of_the_density(z):
 def test_graphs_run_in_pytensor_and_their_probabilities_sum_to_one():
     index, residual = pt.dscalars("index", "residual")
     zero, z = pt.constant(0.0), pt.constant(0.8, dtype="float64")
-    terms = [
-        side(index, residual, z, zero, zero, zero) for side in (normal.selected, normal.unselected)
-    ]
+    terms = [normal.selected(index, residual, z, zero, zero, zero), normal.unselected(index, zero)]
     evaluate = pytensor.function([index, residual], terms, mode="FAST_COMPILE")
     seen = integrate.quad(lambda r: np.exp(evaluate(0.3, r)[0]), -10, 10)[0]
     assert seen == pytest.approx(special.ndtr(0.3))
@@ -123,7 +122,7 @@ def test_nuisance_priors_match_scipy():
 
     def ours(scale, rho):
         constant = scale.log_constant + rho.log_constant
-        return nuisance(tau, z, scale.hyperparameters + rho.hyperparameters) + constant
+        return nuisance(tau, z, scale.hyperparameters, rho.hyperparameters) + constant
 
     gamma = stats.gamma.logpdf(tau, 2.5, scale=1 / 3)
     beta = stats.beta.logpdf((np.tanh(z) + 1) / 2, 2, 0.7) + np.log(0.5 / np.cosh(z) ** 2)

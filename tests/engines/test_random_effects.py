@@ -140,5 +140,5 @@ def test_the_pymc_model_of_the_estimates_is_the_one_that_is_sampled():
     model = hb.HeckmanBVS("y ~ x1 + g + x2", "s ~ x1 + x3", data).full_model
     fit = model.sample(log_likelihood=False, random_seed=1)
     estimate = hb.bridge_sample(model.to_pymc(), fit, random_seed=1)
-    own = model.record.under("weak").evidence().log_marginal(model.record.mask)
+    own = model.record.under("weak").evidence().quick_log_marginal(model.record.mask)
     assert own == pytest.approx(estimate.log_marginal, abs=0.05 + 2 * estimate.se)

@@ -6,6 +6,8 @@ from conftest import build, xs
 
 import pymc_heckbvs as hb
 from pymc_heckbvs.evidence import IntegratedEvidence
+from pymc_heckbvs.evidence.importance.correction import Correction
+from pymc_heckbvs.support import tuning
 from validation.hard_cases import DESIGNS
 from validation.hard_data import CASES
 
@@ -70,9 +72,10 @@ def test_a_false_peak_at_rho_one_cannot_inflate_a_score():
     assert submodel.log_marginal() == pytest.approx(bridge.log_marginal, abs=0.1 + 3 * bridge.se)
 
 
-@pytest.fixture(scope="module")
-def all_corrected():
-    """A small space in which most scores need importance sampling, with every one corrected."""
+@pytest.fixture
+def all_corrected(monkeypatch):
+    """A small space in which importance sampling corrects every score, however slightly."""
+    monkeypatch.setattr(tuning, "NOTICEABLE", 0.0)
     model = build(DESIGNS["rare dummy"](1), xs(1, 2, 5, 6), xs(1, 5, 6), **hb.PAPER)
     result = model.search(method="enumerate", tolerance=1e-9)
     assert len(result.models) == 128
@@ -103,11 +106,10 @@ def test_a_sample_of_large_uneven_corrections_gives_honest_errors(data, monkeypa
 
     class Distorted(IntegratedEvidence):
         def quick_log_marginal(self, model):
-            self.doubtful.add(model.tobytes())
-            return self.posterior_of_z(model).log_marginal - self.correction(model)
+            return self.posterior_of_z(model).log_marginal - self.correction(model).value
 
         def correction(self, model):
-            return float(slopes @ model)
+            return Correction(float(slopes @ model))
 
     model = build(data[:60], xs(1, 2, 3, 4, 6), xs(1, 2, 3, 4, 6), prior="g")
     truth = model.search(method="enumerate", tolerance=1e-9).inclusion["pip"]

@@ -33,13 +33,17 @@ def test_the_importance_sampler_itself_matches_a_reference():
 @pytest.mark.parametrize(
     "design", ["rho = 0", "rho = 0.99", "rho = -0.999", "negative effects", "log-normal", "Cauchy"]
 )
-def test_small_hard_samples_against_importance_sampling(design, prior):
+def test_small_hard_samples_against_long_simulations(design, prior):
     data, outcome, selection = DESIGNS[design](0), [*ACTIVE, "x8"], [*ACTIVE, "x7"]
-    posterior = posterior_of(data, outcome, selection, prior)
-    truth = importance_sampling.log_marginal(posterior, draws=800_000)  # heavy-tailed weights
-    value = build(data, outcome, selection, prior=prior).full_model.log_marginal()
+    model = build(data, outcome, selection, prior=prior).full_model
+    if (design, prior) == ("log-normal", "mom"):  # weights of infinite variance fall 0.07 short
+        draws = model.sample(draws=10_000, prior="search", random_seed=0)
+        truth = hb.bridge_sample(model.to_pymc("search"), draws, random_seed=0)
+    else:
+        posterior = posterior_of(data, outcome, selection, prior)
+        truth = importance_sampling.log_marginal(posterior, draws=800_000)
     assert truth.se < 0.02
-    assert value == pytest.approx(truth.log_marginal, abs=0.05)
+    assert model.log_marginal() == pytest.approx(truth.log_marginal, abs=0.05)
 
 
 def test_a_factor_has_one_moment_factor(data):
@@ -144,7 +148,7 @@ def test_the_notched_proposal_has_the_density_it_reports():
     proposal = Proposal(np.array([0.2, -2.0, 1.0]), scale, np.array([True, True, False]))
     points, log_density = proposal.draw(200_000, np.random.default_rng(0))
     normal = stats.multivariate_normal([0, -1, 1], scale / 2)
-    weights = np.exp(normal.logpdf(points.T) - log_density) * (points[0] * points[1]) ** 2
+    weights = np.exp(normal.logpdf(points) - log_density) * points[:, :2].prod(axis=1) ** 2
     exact = 0.5 * (1 + 1) + 2 * 0.3**2  # E[x²y²], by Isserlis' theorem
     assert weights.mean() == pytest.approx(exact, abs=4 * stats.sem(weights))
     assert stats.sem(weights) < 0.01

@@ -46,7 +46,7 @@ def selected(
 
 def unselected(index, standard_share, standard_width, index_variance):
     def part(scale):
-        return normal.unselected(index / scale, 0, 0, index_variance / scale**2, 0, 0)
+        return normal.unselected(index / scale, index_variance / scale**2)
 
     return mixed(part, standard_share, standard_width)
 

@@ -13,8 +13,8 @@ from scipy import special, stats
 
 import pymc_heckbvs as hb
 from pymc_heckbvs.checks.bridge import bridge
+from pymc_heckbvs.posterior import by_row
 from pymc_heckbvs.sampling import nuts, transport
-from pymc_heckbvs.sampling.density import row_log_likelihoods
 from validation import importance_sampling
 from validation.hard_cases import posterior_of
 
@@ -147,7 +147,7 @@ def test_the_transport_puts_no_mass_beyond_the_walls_of_a_large_sample(rho, spur
         submodel = build(
             hb.simulate(n=5000, p=11, rho=rho, random_seed=rng), terms, terms
         ).full_model
-        guide = sampler_of(submodel, "search").transport
+        guide = sampler_of(submodel, "search").exact.transport
         assert np.interp(5.0, guide.z, guide.above) < 1e-4
 
 
@@ -216,7 +216,7 @@ def test_a_seed_repeats_on_any_number_of_cores(submodel, monkeypatch):
 def test_one_compilation_serves_all_models(submodel, data):
     submodel.sample(10, prior="search")
     build(data, [], xs(1), prior="g").full_model.sample(10)
-    assert all(map(is_compiled_once, (transport.evaluate, row_log_likelihoods)))
+    assert all(map(is_compiled_once, (transport.evaluate, by_row._fill)))
 
 
 def test_chains_that_never_converge_are_reported(submodel, monkeypatch):

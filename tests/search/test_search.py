@@ -8,11 +8,13 @@ import pytest
 from conftest import REFERENCE, build, reference_model, xs
 
 import pymc_heckbvs as hb
-from pymc_heckbvs.evidence import IntegratedEvidence, heckman
+from pymc_heckbvs.evidence import IntegratedEvidence
 from pymc_heckbvs.search import sampler
+from pymc_heckbvs.search.delayed import DelayedChain
 from pymc_heckbvs.search.gibbs import Chain
 from pymc_heckbvs.search.moves import basic_moves
 from pymc_heckbvs.search.targets import Approximation
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.workers import Workers
 from validation.hard_cases import DESIGNS
 
@@ -131,6 +133,37 @@ def test_a_surrogate_that_is_wrong_is_corrected(monkeypatch):
     assert_agree(model.search(method="gibbs", random_seed=0), model.search(method="enumerate"))
 
 
+@pytest.mark.parametrize("space", ["ordinary", "cap"])
+def test_a_surrogate_past_mending_falls_back_on_delayed_acceptance(space, monkeypatch):
+    model, steps, step = SPACES[space]("g"), [], DelayedChain.step
+    exact_score = IntegratedEvidence.quick_log_marginal
+
+    def rugged(self, model):
+        return exact_score(self, model) + np.sin(model @ np.arange(len(model)) ** 2)
+
+    monkeypatch.setattr(IntegratedEvidence, "quick_log_marginal", rugged)
+    monkeypatch.setattr(DelayedChain, "step", lambda *given: steps.append(1) or step(*given))
+    monkeypatch.setattr(tuning, "MOST_MENDINGS", 0)
+    monkeypatch.setattr(tuning, "HOPELESS_WEIGHTS", 1.0)
+    sampled = model.search(method="gibbs", tolerance=0.02, random_seed=0)
+    assert steps
+    assert sampled.converged
+    assert_agree(sampled, model.search(method="enumerate"))
+
+
+def test_models_that_no_chain_drew_get_their_true_share():
+    rng = np.random.default_rng(0)
+    pip = rng.uniform(0.3, 0.7, 60)
+    models = rng.random((2000, 60)) < pip
+    scores = 7.0 + np.log(np.where(models, pip, 1 - pip)).sum(axis=1)
+    visits = sampler.Visits(models, scores, np.full(2000, 1 / 2000), np.arange(2000))
+    best = np.log(np.maximum(pip, 1 - pip)).sum()
+    estimate = sampler.Estimate(pip, *[None] * 3, visits, None, 1.0)
+    assert sampler._undrawn_share(np.array([7.0 + best]), estimate) == pytest.approx(
+        np.exp(best), rel=1e-9, abs=0
+    )
+
+
 def test_without_a_surrogate_the_chains_follow_the_exact_scores(monkeypatch):
     monkeypatch.setattr(IntegratedEvidence, "surrogate_around", lambda self, model: None)
     model = SPACES["ordinary"]("mom")
@@ -188,7 +221,7 @@ def test_models_that_cannot_be_scored_are_counted_and_listed(data, monkeypatch):
 def test_scores_that_importance_sampling_cannot_confirm_are_reported(monkeypatch):
     model = build(DESIGNS["extreme skew"](0), xs(4, 5), xs(4, 5))
     assert model.search().diagnostics.rough_share == 0
-    monkeypatch.setattr(heckman, "ROUGH", 1e-6)
+    monkeypatch.setattr(tuning, "ROUGH", 1e-6)
     with pytest.warns(hb.SearchWarning, match="try its logarithm"):
         result = model.search()
     with pytest.warns(hb.SearchWarning, match="far from normal"):
@@ -216,7 +249,7 @@ def test_ctrl_c_keeps_the_draws(data, monkeypatch, options):
     with pytest.warns(hb.SearchWarning, match="interrupted"):
         result = model.search(random_seed=0, **options)
     assert result.diagnostics.status == "interrupted"
-    assert result.diagnostics.sweeps >= sampler.FEWEST_SWEEPS
+    assert result.diagnostics.sweeps >= tuning.FEWEST_SWEEPS
     assert_agree(result, exact)
 
 
@@ -238,10 +271,10 @@ def test_the_progress_bar_goes_to_standard_error(data, monkeypatch, capsys):
     monkeypatch.setenv("TERM", "xterm")
     model = build(data, xs(1, 2), xs(1, 2))
     model.search(progressbar=False)
-    assert "Scoring" not in capsys.readouterr().err
+    assert "━" not in capsys.readouterr().err
     model.search()
     printed = capsys.readouterr()
-    assert "Scoring every model" in printed.err
+    assert "Checking the scores" in printed.err  # the last stage, which is always drawn
     assert printed.out == ""
 
 

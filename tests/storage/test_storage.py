@@ -106,7 +106,9 @@ def test_saved_files_give_the_estimates_that_their_release_gave(kind, tmp_path):
         # Another processor may round its way to other draws: this is four Monte Carlo errors.
         assert (abs(table["mean"] - then["mean"]) <= 0.09 * then["sd"]).all()
     if "best" in expected:
-        assert result.best_model.log_marginal() == pytest.approx(expected["best"], abs=1e-6)
+        assert result.models["log_marginal"][0] == pytest.approx(expected["best"], abs=1e-6)
+        error = 0.012 if kind == "transforms" else 1e-6  # that score is a Monte Carlo estimate
+        assert result.best_model.log_marginal() == pytest.approx(expected["best"], abs=error)
 
 
 def test_a_saved_sequence_goes_on_as_its_release_would_have():

@@ -6,22 +6,23 @@ import math
 import numpy as np
 from scipy.special import softmax
 
-from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros
+from pymc_heckbvs.compiled.lanes import aligned_zeros
 from pymc_heckbvs.design import Design
 from pymc_heckbvs.engines.blanks.covariate_model import Completion
 from pymc_heckbvs.engines.blanks.imputation import Predictors, impute
 from pymc_heckbvs.engines.blanks.linear import WARM_UP
 from pymc_heckbvs.evidence import IntegratedEvidence
 from pymc_heckbvs.evidence.correlation.normal_slices import Slice, slices
-from pymc_heckbvs.evidence.importance.pointwise import log_posterior_at
-from pymc_heckbvs.evidence.importance.proposal import Proposal
+from pymc_heckbvs.evidence.importance.strata import given_z, proposal_for
+from pymc_heckbvs.evidence.importance.weighted import WeightedDraws, systematic
+from pymc_heckbvs.posterior.places import RESIDUAL
 from pymc_heckbvs.posterior.problem import Problem, column_prior, padded_positions
 from pymc_heckbvs.priors import GPrior, Priors
-from pymc_heckbvs.sampling.resampling import systematic
 from pymc_heckbvs.support.arrays import Floats, Mask
 from pymc_heckbvs.support.errors import ScoringError
 
 _ATTEMPTS = 5
+_CANDIDATES = 8  # for each point
 
 
 class CompletedProblem:
@@ -40,8 +41,8 @@ class CompletedProblem:
         self._loadings = _loadings(design, problem)
         self._changing = np.flatnonzero(self._loadings.any(axis=1))
         self._others = np.flatnonzero(~self._loadings.any(axis=1))
-        self._is_outcome = np.arange(len(problem.columns)) >= problem.outcome_start
-        self._fixed = _flat(problem)[np.ix_(self._others, self._positions)]
+        self._is_outcome = np.arange(len(problem.columns)) >= problem.places.starts[RESIDUAL]
+        self._fixed = problem.flat[np.ix_(self._others, self._positions)]
         self.problem = _with_own_columns(problem)
         impute(self.layout, self.completion, Predictors.none(self.layout), WARM_UP, rng)
         self._write_cells()
@@ -76,26 +77,23 @@ class CompletedProblem:
             return None
         z = posterior.z[systematic(softmax(posterior.log_mass), 1, self.rng)]
         piece = self._slice(model, z)
-        if not math.isfinite(piece.log_density):
+        if not math.isfinite(piece.node.log_density):
             return None
-        has_own_factor = self.problem.prior.has_own_factor(piece.columns)
-        proposal = Proposal(piece.mean, piece.covariance, has_own_factor)
-        drawn, log_proposal = proposal.draw(WIDTH * (count + 3), self.rng)
-        log_weights = log_posterior_at(self.problem, model, drawn, piece.z) - log_proposal
-        if not np.isfinite(log_weights).any():
+        log_density = given_z(self.problem, model, piece.node.z)
+        propose = proposal_for(self.problem, piece).for_target(log_density, self.rng)
+        drawn = WeightedDraws(propose, _CANDIDATES * (count + 3))
+        if not math.isfinite(drawn.log_mean):
             return None
-        weights = softmax(np.nan_to_num(log_weights, nan=-np.inf))
-        points = np.zeros((count, len(self.problem.columns) + 1))
-        points[:, piece.columns] = drawn[:, systematic(weights, count, self.rng)].T
-        points[:, -1] = piece.z
-        if count > 1 and math.isfinite(at_zero := self._slice(model, np.zeros(1)).log_density):
+        points = np.zeros((count, self.problem.places.z + 1))
+        points[:, piece.columns] = drawn.resample(count, self.rng)
+        points[:, -1] = piece.node.z
+        if count > 1 and math.isfinite(at_zero := self._slice(model, np.zeros(1)).node.log_density):
             self.log_densities_at_zero.append(at_zero - posterior.log_marginal)
         return points
 
     def _slice(self, model: Mask, z: Floats) -> Slice:
         common = np.flatnonzero(self.problem.prior.term < 0)
-        posterior = self.evidence.posterior_of_z(model)
-        return next(slices(self.problem, model, posterior, common, with_skewness=False, at=z))
+        return next(slices(self.problem, model, z, common))
 
     def _draw_cells(self, model: Mask, point: Floats) -> None:
         by_equation = point[:-1] * [~self._is_outcome, self._is_outcome]
@@ -111,7 +109,8 @@ class CompletedProblem:
             self._write_cells()
 
     def _log_prior(self, model: Mask, point: Floats) -> float:
-        columns = self.problem.prior.columns_of(model)[:-1]
+        columns = self.problem.prior.columns_of(model)
+        columns = columns[columns != self.problem.places.tau]
         precision = self.problem.prior.precision[np.ix_(columns, columns)]
         return (
             float(np.linalg.slogdet(precision)[1] - point[columns] @ precision @ point[columns]) / 2
@@ -123,15 +122,12 @@ class CompletedProblem:
             "jc,rc->jr", self._loadings[self._changing], self.completion.values[rows]
         )
         values[self._is_outcome[self._changing]] *= self.layout.seen[rows]
-        _flat(problem)[np.ix_(self._changing, self._positions)] = values
+        problem.flat[np.ix_(self._changing, self._positions)] = values
         if self._is_g_prior:
-            layout = _flat(problem), problem.prior.term, problem.outcome_start
-            self.problem = problem._replace(prior=column_prior(*layout, self.design, self.priors))
+            self.problem = problem._replace(
+                prior=column_prior(problem.flat, self.design, self.priors)
+            )
         self.evidence = IntegratedEvidence(self.problem)
-
-
-def _flat(problem: Problem) -> Floats:
-    return problem.columns.reshape(len(problem.columns), -1)
 
 
 def _with_own_columns(problem: Problem) -> Problem:
@@ -150,7 +146,7 @@ def _loadings(design: Design, problem: Problem) -> Floats:
             known = design.table[term.variables[0]].notna().to_numpy()
             known = known & (design.selected | (term.equation == "selection"))
             own, source = problem.prior.term == j, np.r_[0, cells.columns[term.name]]
-            targets = _flat(problem)[np.ix_(own, positions[known])]
+            targets = problem.flat[np.ix_(own, positions[known])]
             fit = np.linalg.lstsq(cells.values[np.ix_(known, source)], targets.T)[0]
             loadings[np.ix_(own, source)] = fit.T
     return loadings

@@ -22,7 +22,6 @@ from pymc_heckbvs.engines.linear.regression import log_bayes_factors
 from pymc_heckbvs.engines.selection import SelectionEngine
 from pymc_heckbvs.evidence import IntegratedEvidence
 from pymc_heckbvs.priors import MOMPrior, Priors
-from pymc_heckbvs.sampling.along_z import Expansions
 from pymc_heckbvs.sampling.sample import Sample
 from pymc_heckbvs.search import ModelPosterior, ModelSpace, Settings
 from pymc_heckbvs.search.gibbs import Moves
@@ -53,12 +52,7 @@ class SelectionWithBlanks(SelectionEngine):
         return explore_jointly(self.space, partial(start_heckman, *parts), settings)
 
     def draw(
-        self,
-        weighted: Weighted,
-        count: int,
-        rng: np.random.Generator,
-        cores: int | None,
-        near: Expansions | None = None,
+        self, weighted: Weighted, count: int, rng: np.random.Generator, cores: int | None
     ) -> Sample:
         first = CompletedProblem(self.design, self.priors, self.problem, rng)
         models, points, chains = draw_with_blanks(first.branch, weighted, count, 8, rng, cores)

@@ -13,7 +13,7 @@ import numpy as np
 from pymc_heckbvs.design import Design, Equation
 from pymc_heckbvs.design.table import plain_columns
 from pymc_heckbvs.engines.blanks.covariate_model import Completion
-from pymc_heckbvs.sampling.resampling import systematic
+from pymc_heckbvs.evidence.importance.weighted import systematic
 from pymc_heckbvs.support.arrays import Floats, Mask
 from pymc_heckbvs.support.workers import Workers
 
@@ -78,10 +78,4 @@ def completed(design: Design, completion: Completion) -> Design:
             equation, coding=dataclasses.replace(equation.coding, fitted=fitted)
         )
 
-    return dataclasses.replace(
-        design,
-        outcome=refitted(design.outcome),
-        selection=refitted(design.selection),
-        source=table,
-        kept=np.ones(design.n_rows, dtype=bool),
-    )
+    return design.with_equations(refitted, source=table, kept=np.ones(design.n_rows, dtype=bool))

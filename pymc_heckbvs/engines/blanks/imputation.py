@@ -56,7 +56,7 @@ def _log_probits(layout: Layout, state: Completion, given: Predictors, r: int, f
         return total
     index = given.offsets[r, 0] + dot(given.effects[0], row, len(row))
     if not seen:
-        return total + _unselected(index, 0.0, given.z, 0.0, 0.0, 0.0)[0]
+        return total + _unselected(index, 0.0)[0]
     residual = given.offsets[r, 1] + dot(given.effects[1], row, len(row))
     return total + _selected(index, residual, given.z, 0.0, 0.0, 0.0)[0] + 0.5 * residual**2
 

@@ -44,6 +44,5 @@ class Anchor(NamedTuple):
         return anchored(problem.prior.of_terms(), self.model, expansions, self.log_masses)
 
     def _central_expansion(self, problem: Problem) -> Floats:
-        everything = np.arange(len(problem.columns))
-        (piece,) = slices(problem, self.model, self.posterior, everything, False, at=self.middle)
+        (piece,) = slices(problem, self.model, self.middle, problem.places.columns)
         return expansion_of(problem, piece)

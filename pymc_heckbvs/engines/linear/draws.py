@@ -3,11 +3,10 @@
 import math
 
 import numpy as np
-from scipy.special import softmax
 
 from pymc_heckbvs.compiled.jit import entry_point, kernel
 from pymc_heckbvs.compiled.variates import draw_normal
-from pymc_heckbvs.engines.linear.mom_factors import NormalPart, weighted_draws
+from pymc_heckbvs.engines.linear.mom_factors import NormalPart, as_stratum
 from pymc_heckbvs.engines.linear.random_effects import draw_precisions
 from pymc_heckbvs.engines.linear.regression import (
     log_bayes_factor_at,
@@ -15,8 +14,8 @@ from pymc_heckbvs.engines.linear.regression import (
     mixing_scale,
 )
 from pymc_heckbvs.engines.linear.sums import Regression, Work, count_shared, factorise, is_random
+from pymc_heckbvs.evidence.importance.weighted import WeightedDraws
 from pymc_heckbvs.posterior.column_prior import list_columns
-from pymc_heckbvs.sampling.resampling import systematic
 from pymc_heckbvs.support.arrays import Floats, Mask
 
 _STEPS = 6  # of G between draws
@@ -80,11 +79,9 @@ def draw_points(
     for model in np.unique(models, axis=0) if regression.has_moment_factors else ():
         own, part = (models == model).all(axis=1), NormalPart.of(regression, model, regression.g)
         if model.any():
-            drawn, log_weights = weighted_draws(
-                regression.prior, part, _CANDIDATES * (own.sum() + 10), rng
-            )
-            points[np.ix_(own, [*part.columns, -1])] = drawn[
-                systematic(softmax(log_weights), own.sum(), rng)
-            ]
+            _, log_density, proposal = as_stratum(regression.prior, part)
+            count = _CANDIDATES * (own.sum() + 10)
+            drawn = WeightedDraws(proposal.for_target(log_density, rng), count)
+            points[np.ix_(own, [*part.columns, -1])] = drawn.resample(own.sum(), rng)
     intercepts = rng.standard_normal(len(points)) / math.sqrt(regression.n) - points[:, :-1] @ means
     return np.column_stack([intercepts, points])

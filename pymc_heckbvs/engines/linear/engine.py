@@ -10,9 +10,9 @@ from pymc_heckbvs.engines.linear.draws import draw_points
 from pymc_heckbvs.engines.linear.evidence import LinearEvidence
 from pymc_heckbvs.engines.linear.problem import columns_of, log_null_marginal, regression_of
 from pymc_heckbvs.engines.linear.regression import log_bayes_factors
+from pymc_heckbvs.evidence.importance.weighted import systematic
 from pymc_heckbvs.posterior.column_prior import ColumnPrior
 from pymc_heckbvs.priors import GammaScale, MOMPrior, NonLocalPrior, Priors
-from pymc_heckbvs.sampling.resampling import systematic
 from pymc_heckbvs.sampling.sample import Sample
 from pymc_heckbvs.sampling.units import Parameters
 from pymc_heckbvs.search import ModelPosterior, ModelSpace, Settings, explore
@@ -67,6 +67,4 @@ class LinearEngine(Engine):
         return self._as_sample(models[order], points[order], self.design)
 
     def _as_sample(self, models: Mask, points: Floats, filled: Design) -> Sample:
-        # As a Heckman model: no selection intercept, and no correlation.
-        parameters = Parameters.of(self.design, np.pad(points, ((0, 0), (1, 1))))
-        return Sample(self.design, models, parameters, math.nan, filled)
+        return Sample(self.design, models, Parameters.of(self.design, points), math.nan, filled)

@@ -3,25 +3,21 @@
 import math
 
 import numpy as np
-from scipy.special import logsumexp
 
 from pymc_heckbvs.compiled.lanes import WIDTH
-from pymc_heckbvs.engines.linear.mom_factors import NormalPart, tilt, weighted_draws
+from pymc_heckbvs.engines.linear.mom_factors import NormalPart, as_stratum, tilt
 from pymc_heckbvs.engines.linear.regression import log_bayes_factors
 from pymc_heckbvs.engines.linear.sums import Regression
-from pymc_heckbvs.evidence.non_local.factor_means import DOUBTFUL_ENTANGLEMENT
-from pymc_heckbvs.evidence.protocol import ROUGH, Evidence
+from pymc_heckbvs.evidence.importance.correction import Correction, correction_by
+from pymc_heckbvs.evidence.protocol import Evidence
 from pymc_heckbvs.evidence.surrogate import Surrogate, anchored
 from pymc_heckbvs.support.arrays import Floats, Mask
-
-_DRAWS = 100_000
 
 
 class LinearEvidence(Evidence):
     """With several completed data sets as `sums`, it averages their Bayes factors."""
 
     def __init__(self, regression: Regression, log_null: float, sums: Floats | None = None) -> None:
-        super().__init__()
         self.regression, self.log_null = regression, log_null
         self.sums = regression.sums[None] if sums is None else sums
 
@@ -33,21 +29,13 @@ class LinearEvidence(Evidence):
         value = self.log_null + float(np.logaddexp.reduce(by_imputation)) - math.log(len(self.sums))
         if not (self.regression.has_moment_factors and model.any()):
             return value
-        tilted = tilt(prior, self._normal_part(model))
-        if tilted.entanglement > DOUBTFUL_ENTANGLEMENT:
-            self.doubtful.add(model.tobytes())
-        return value + tilted.log_mean
+        return value + tilt(prior, self._normal_part(model)).log_mean
 
-    def correction(self, model: Mask) -> float:
-        prior, part = self.regression.prior, self._normal_part(model)
-        log_weights = weighted_draws(prior, part, _DRAWS, np.random.default_rng(0))[1]
-        log_mean = float(logsumexp(log_weights)) - math.log(_DRAWS)
-        if np.exp(log_weights - log_mean).std() > ROUGH * math.sqrt(_DRAWS):
-            self.rough.add(model.tobytes())
-        return log_mean - tilt(prior, part).log_mean
-
-    def can_start_from(self, model: Mask) -> bool:
-        return math.isfinite(self.quick_log_marginal(model))
+    def correction(self, model: Mask) -> Correction:
+        if not (self.regression.has_moment_factors and model.any()):
+            return Correction()  # all else is in closed form
+        stratum = as_stratum(self.regression.prior, self._normal_part(model))
+        return correction_by(lambda count: [stratum])
 
     def surrogate_around(self, model: Mask) -> Surrogate | None:
         """The lanes are values of τ. Given τ and G, the log posterior is exactly quadratic."""

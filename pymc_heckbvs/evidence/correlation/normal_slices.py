@@ -1,28 +1,31 @@
 """One model's posterior as a few slices at fixed z = atanh ρ, each approximately normal."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from pymc_heckbvs.compiled.jit import entry_point
-from pymc_heckbvs.compiled.lanes import WIDTH, aligned_zeros, as_lanes
-from pymc_heckbvs.evidence.propagation.nodes import laplace_node, matched_node, move, rate_after
-from pymc_heckbvs.evidence.propagation.quadratic import Quadratic, expand, new_fit, new_quadratic
-from pymc_heckbvs.evidence.propagation.skewness import skewness_correction
-from pymc_heckbvs.evidence.propagation.third_derivatives import count_directions
+from pymc_heckbvs.compiled.lanes import WIDTH, as_lanes
+from pymc_heckbvs.evidence.correlation.scan import laplace_node_near
+from pymc_heckbvs.evidence.propagation.nodes import Node, matched_node
+from pymc_heckbvs.evidence.propagation.skewness import find_cubics
 from pymc_heckbvs.posterior.linear_algebra import symmetric
+from pymc_heckbvs.posterior.newton import Quadratic, expand, new_fit, new_quadratic
+from pymc_heckbvs.posterior.places import places_among
 from pymc_heckbvs.posterior.problem import Problem
+from pymc_heckbvs.posterior.sites import TAYLOR
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Floats, Indices, Mask
 
 
 class PosteriorOfZ(NamedTuple):
-    """Log masses that add up to the marginal likelihood. A singular model has none."""
+    """Log masses that add up to the marginal likelihood: none if singular, NaN after a failure."""
 
     z: Floats
     log_mass: Floats
-    cautious: bool  # whether the rows had to be matched without the weak terms' factors
-    doubtful: bool  # whether the posterior is too far from normal to rely on the masses
+    nodes: Floats  # that they were interpolated from: rows (z, log density, skewness correction)
 
     @property
     def log_marginal(self) -> float:
@@ -31,49 +34,64 @@ class PosteriorOfZ(NamedTuple):
 
 
 class Slice(NamedTuple):
-    z: float
-    weight: float
-    log_density: float
-    columns: Indices
-    mean: Floats
+    """A normal approximation at one z, and the log posterior there as c + bᵀx − xᵀHx/2.
+
+    That is in any columns, and without the prior's constant and factors.
+    """
+
+    node: Node
+    columns: Indices  # the model's own
     covariance: Floats
-    expansion: Quadratic  # about the mean
     row_skewness: Floats  # in absolute value
+    constant: float
+    linear: Floats
+    curvature: Floats
+
+    @classmethod
+    def near(
+        cls, problem: Problem, model: Mask, expanded: Indices, start: Node, z: float, care: Care
+    ) -> Slice:
+        skewness = np.zeros((len(problem.y) * care.with_skewness, WIDTH))
+        node, point, covariance, value, (_, gradient, curvature) = _approximate(
+            problem, model, expanded, start, z, care, skewness
+        )
+        own, centre = problem.prior.columns_of(model), np.zeros(problem.places.z)
+        centre[own] = point[:-1]
+        centre, gradient, curvature = (
+            centre[expanded],
+            gradient[:-1],
+            symmetric(curvature)[:-1, :-1],
+        )
+        pull, covariance = np.einsum("ij,j->i", curvature, centre), symmetric(covariance)[:-1, :-1]
+        constant = value - (gradient + pull / 2) @ centre
+        return cls(node, own, covariance, skewness.ravel(), constant, gradient + pull, curvature)
+
+
+class Care(NamedTuple):
+    tolerance: float
+    with_skewness: bool = False
+    best: float = math.nan  # a log density, if less care will do the further the start is below it
+
+
+def origin(problem: Problem, model: Mask) -> Node:
+    """No effects, and τ = 1."""
+    mean = 1.0 * (problem.prior.columns_of(model) == problem.places.tau)
+    return Node(0.0, 0.0, 0.0, 0.0, mean, np.zeros(len(mean)), False, 0.0)
 
 
 def slices(
-    problem: Problem,
-    model: Mask,
-    posterior: PosteriorOfZ,
-    expanded: Indices,
-    with_skewness: bool,
-    at: Floats | None = None,
+    problem: Problem, model: Mask, at: Floats, expanded: Indices, with_skewness: bool = False
 ) -> Iterator[Slice]:
-    """Yield `WIDTH` slices, or those `at` given z, expanded in the columns `expanded`."""
-    mean, count = np.zeros(0), count_directions(problem.family)
-    rule = _gauss_rule(posterior) if at is None else (at, np.ones(len(at)))
-    for z, weight in zip(*rule, strict=True):
-        cubics = aligned_zeros(3, count * problem.columns.shape[1] * with_skewness)
-        for cautious in (True,) if posterior.cautious else (False, True):
-            log_density, columns, point, covariance, expansion = _slice(
-                problem, model, z, cautious, mean, expanded, cubics
-            )
-            if not np.isnan(log_density):
-                mean = point
-                break
-        yield Slice(
-            z,
-            weight,
-            log_density,
-            columns,
-            point,
-            symmetric(covariance[:-1, :-1]),
-            expansion,
-            np.abs(cubics[0]).reshape(count, -1).sum(axis=0),
-        )
+    """Yield a slice at each z, expanded in these columns."""
+    start = origin(problem, model)
+    care = Care(tuning.EP_TOLERANCE if with_skewness else tuning.ROUGH_EP_TOLERANCE, with_skewness)
+    for z in at:
+        yield (piece := Slice.near(problem, model, expanded, start, z, care))
+        if math.isfinite(piece.node.log_density):
+            start = start._replace(mean=piece.node.mean)
 
 
-def _gauss_rule(posterior: PosteriorOfZ) -> tuple[Floats, Floats]:
+def gauss_rule(posterior: PosteriorOfZ) -> tuple[Floats, Floats]:
     """Return the Gauss nodes and weights (Golub and Welsch 1969) of the posterior of z.
 
     The rule is made in the angle asin ρ, in which the posterior is smooth up to the ends.
@@ -89,30 +107,28 @@ def _gauss_rule(posterior: PosteriorOfZ) -> tuple[Floats, Floats]:
         jacobi[k + 1, k] = np.linalg.norm(following)
         basis.append(following / max(jacobi[k + 1, k], 1e-300))
     nodes, vectors = np.linalg.eigh(jacobi[:WIDTH, :WIDTH])
-    return np.arcsinh(np.tan(nodes.clip(angle.min(), angle.max()))), np.maximum(
-        vectors[0] ** 2, 1e-300
-    )
+    z = np.arcsinh(np.tan(nodes.clip(angle.min(), angle.max())))
+    return z, np.maximum(vectors[0] ** 2, 1e-300)
 
 
 @entry_point
-def _slice(
+def _approximate(
     problem: Problem,
     model: Mask,
-    z: float,
-    cautious: bool,
-    start: Floats,
     expanded: Indices,
-    cubics: Floats,
-) -> tuple[float, Indices, Floats, Floats, Quadratic]:
-    fit, expansion = new_fit(problem, model, cautious), new_quadratic(problem, expanded)
-    if len(start):
-        move(fit.point, start, 0.0, start)
-    laplace_node(problem, fit, z, 0.3)
-    node = matched_node(problem, fit, z, 0.01 if cubics.size else 0.2)
-    log_density = node.log_density
-    if cubics.size and node.is_matched:
-        among_rows, with_factors = skewness_correction(problem, fit, z, as_lanes(cubics))
-        log_density += among_rows + with_factors
-    move(fit.point, node.mean, 0.0, node.mean)
-    expand(problem, fit, z, rate_after(node), expansion)
-    return log_density, fit.quadratic.columns, fit.point, fit.covariance, expansion
+    start: Node,
+    z: float,
+    care: Care,
+    skewness: Floats,
+) -> tuple[Node, Floats, Floats, float, Quadratic]:
+    fit, expansion = new_fit(problem, model), new_quadratic(places_among(problem.places, expanded))
+    best = start.log_density if math.isnan(care.best) else care.best
+    node = laplace_node_near(problem, fit, start, z, best)
+    if not max(start.log_density, node.log_density) < best - tuning.WORTH_MATCHING:
+        node = matched_node(problem, fit, care.tolerance)
+    if len(skewness):
+        for lane, third in enumerate(find_cubics(problem, fit)[0][0]):
+            as_lanes(skewness)[lane % len(skewness)] += abs(third)
+    # Not at the node's mean: near ρ = ±1 that one more step can land beyond a wall.
+    value = expand(problem, fit, tuning.DAMPED_RATE if node.is_matched else TAYLOR, expansion)
+    return node, fit.point, fit.sites.covariance, value - fit.density.log_constant, expansion

@@ -4,9 +4,8 @@ import math
 
 from pymc_heckbvs.compiled.jit import allocating
 from pymc_heckbvs.evidence.propagation.nodes import Node
+from pymc_heckbvs.support import tuning
 
-_STENCIL = 6
-_OVERSHOOT, _LEAST_DECAY = 1.0, 0.1
 # Gauss-Legendre on (0, 1), for the exponential of the interpolating polynomial.
 _POINTS = (0.069431844202974, 0.330009478207572, 0.669990521792428, 0.930568155797026)
 _WEIGHTS = (0.173927422568727, 0.326072577431273, 0.326072577431273, 0.173927422568727)
@@ -29,7 +28,7 @@ def _interpolate(nodes: list[Node], interval: int, z: float, stencil: int) -> fl
 @allocating
 def least_certain_interval(nodes: list[Node], log_scale: float) -> tuple[int, float]:
     """Return where a polynomial of lower degree changes the mass most, and by what share."""
-    stencil, worst, worst_change, mass = min(_STENCIL, len(nodes)), 0, 0.0, 0.0
+    stencil, worst, worst_change, mass = min(tuning.STENCIL, len(nodes)), 0, 0.0, 0.0
     for i in range(len(nodes) - 1):
         width, middle = nodes[i + 1].z - nodes[i].z, 0.5 * (nodes[i].z + nodes[i + 1].z)
         fine = width * math.exp(_interpolate(nodes, i, middle, stencil) - log_scale)
@@ -45,13 +44,12 @@ def add_masses(nodes: list[Node], masses: list[tuple[float, float]]) -> None:
     """Append the pairs (z, log mass) of a rule for the range of `nodes` and its two tails."""
     for i in range(len(nodes) - 1):
         width = nodes[i + 1].z - nodes[i].z
-        # A stray node far below the others would make the polynomial swing far above them.
-        ceiling = max(nodes[i].log_density, nodes[i + 1].log_density) + _OVERSHOOT
+        ceiling = max(nodes[i].log_density, nodes[i + 1].log_density) + tuning.OVERSHOOT
         for k in range(len(_POINTS)):
             z = nodes[i].z + width * _POINTS[k]
-            log_density = min(_interpolate(nodes, i, z, min(_STENCIL, len(nodes))), ceiling)
+            log_density = min(_interpolate(nodes, i, z, min(tuning.STENCIL, len(nodes))), ceiling)
             masses.append((z, log_density + math.log(width * _WEIGHTS[k])))
     for end, inner in ((nodes[0], nodes[1]), (nodes[-1], nodes[-2])):
         decay = (inner.log_density - end.log_density) / abs(inner.z - end.z)
         if decay > 0.0:
-            masses.append((end.z, end.log_density - math.log(max(decay, _LEAST_DECAY))))
+            masses.append((end.z, end.log_density - math.log(max(decay, tuning.LEAST_DECAY))))

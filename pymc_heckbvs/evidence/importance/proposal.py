@@ -5,35 +5,48 @@ drawn one at a time from θ² times a normal density, given the ones before them
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from pymc_heckbvs.compiled.jit import entry_point, inlined, kernel
+from pymc_heckbvs.evidence.importance.weighted import Propose
 from pymc_heckbvs.evidence.non_local.factors import without_factor
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Floats, Mask
-
-_DEGREES = 5  # walls near ρ = ±1 leave exponential tails
-_WEAK = 3.5  # mean over standard deviation, below which the notch matters
 
 
 class Proposal(NamedTuple):
     mean: Floats
     scale: Floats
     has_own_factor: Mask
+    degrees: float = 5.0  # walls near ρ = ±1 leave exponential tails
+
+    def for_target(
+        self, log_density: Callable[[Floats], Floats], rng: np.random.Generator
+    ) -> Propose:
+        def propose(count: int) -> tuple[Floats, Floats]:
+            points, log_proposal = self.draw(count, rng)
+            return points, log_density(points) - log_proposal
+
+        return propose
 
     def draw(self, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """Return points, one in each column, and the log densities to weigh them by."""
+        """Return points, one in each row, and the log densities to weigh them by."""
         size, sd = len(self.mean), np.sqrt(np.diag(self.scale))
         strength = np.where(self.has_own_factor, np.abs(self.mean) / sd, np.inf)
         order = np.argsort(strength, kind="stable")
         mean, root = self.mean[order], np.linalg.cholesky(self.scale[np.ix_(order, order)])
-        spread = np.sqrt(_DEGREES / rng.chisquare(_DEGREES, count))
-        whitened, weak = spread * rng.standard_normal((size, count)), (strength < _WEAK).sum()
+        spread = np.sqrt(self.degrees / rng.chisquare(self.degrees, count))
+        whitened, weak = (
+            spread * rng.standard_normal((size, count)),
+            (strength < tuning.NOTCHED).sum(),
+        )
         log_density = _notch(mean[:weak], sd[order], root, spread, whitened, rng)
         points = np.empty_like(whitened)
         points[order] = mean[:, None] + root @ whitened
-        return points, log_density + _log_t(whitened) - np.log(np.diag(root)).sum()
+        return points.T, log_density + _log_t(whitened, self.degrees) - np.log(np.diag(root)).sum()
 
 
 @entry_point
@@ -79,8 +92,8 @@ def _notched(t: float, rng: np.random.Generator) -> float:
     return x if rng.random() * 2 * (x**2 + t**2) < (x + t) ** 2 else -x
 
 
-def _log_t(whitened: Floats) -> Floats:
+def _log_t(whitened: Floats, degrees: float) -> Floats:
     size = len(whitened)
-    constant = math.lgamma((_DEGREES + size) / 2) - math.lgamma(_DEGREES / 2)
-    constant -= size / 2 * math.log(_DEGREES * math.pi)
-    return constant - (_DEGREES + size) / 2 * np.log1p((whitened**2).sum(axis=0) / _DEGREES)
+    constant = math.lgamma((degrees + size) / 2) - math.lgamma(degrees / 2)
+    constant -= size / 2 * math.log(degrees * math.pi)
+    return constant - (degrees + size) / 2 * np.log1p((whitened**2).sum(axis=0) / degrees)

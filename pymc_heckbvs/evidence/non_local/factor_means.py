@@ -8,50 +8,23 @@ what is then left of their factors is the MOM prior's.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pymc_heckbvs.compiled.jit import allocating, inlined, kernel
 from pymc_heckbvs.evidence.non_local.factors import (
-    moment_factor,
     tilt_coefficient,
     tilt_group,
     without_factor,
 )
 from pymc_heckbvs.evidence.non_local.heavy_tails import absorb_lone, absorb_wide, tails_of
-from pymc_heckbvs.evidence.non_local.joint_squares import WINDOW, add_window, flush, new_windows
-from pymc_heckbvs.evidence.propagation.quadratic import Fit
-from pymc_heckbvs.posterior.column_prior import MOM, Factor, has_tails, is_polynomial, vanishes
+from pymc_heckbvs.evidence.non_local.joint_squares import add_window, flush, new_windows
+from pymc_heckbvs.posterior.column_prior import Factor, has_tails, is_polynomial, vanishes
+from pymc_heckbvs.posterior.factors import Factors, moment_factor
 from pymc_heckbvs.posterior.linear_algebra import add_outer, entry
-from pymc_heckbvs.priors.tmom import DEGREES
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Floats, Indices
-
-_WEAK = 9.0  # squared t statistic below which a factor makes the posterior far from normal
-_ONE_SIDED = 4.0  # squared t statistic above which the far side of zero has little mass
-_UNCOUPLED = 0.002  # share of a coefficient's mean square that another must explain to matter
-_TIED, _FEW_TIES = 0.04, 6
-_MOST_COUPLING = 0.02  # of weak coefficients, before a mean by quadrature has to be sampled
-_MOST_IN_TAILS = 0.045  # likewise for heavy tails, whose error can then pass 0.05
-DOUBTFUL_ENTANGLEMENT = 0.9
-
-
-class Factored(NamedTuple):
-    """The part of a `Fit` that the functions here use."""
-
-    factors: Indices
-    dispersion: Floats
-    factor: Factor
-    covariance: Floats
-
-
-@inlined
-def mean_square_of(point: Any, start: int, stop: int) -> Any:
-    """Return the mean square of one term's coefficients, which may be floats or lanes."""
-    total = 0.0
-    for i in range(start, stop):
-        total += point[i] * point[i]
-    return total / (stop - start)
 
 
 @inlined
@@ -181,152 +154,72 @@ def _put_strongest_first(terms: Indices, mean: Floats, covariance: Floats) -> No
 
 
 @allocating
-def gather_narrowing(fit: Fit, mean: Floats) -> Indices:
-    """Move to the front, and return, the terms whose factors are sure to narrow the distribution.
-
-    Any factor but the MOM prior's can widen even a strong coefficient's.
-    """
-    terms, count = fit.factors, 0
-    for k in range(len(terms)):
-        is_strong = _strength(mean, fit.covariance, terms[k]) > _ONE_SIDED
-        is_wide = terms[k, 1] - terms[k, 0] > 1
-        if is_strong if fit.factor.kind == MOM else is_wide and has_tails(fit.factor):
-            _exchange(terms, count, k)
-            count += 1
-    return terms[:count]
-
-
-@allocating
 def _window(mean: Floats, covariance: Floats, centre: int, others: Indices) -> Indices:
     """Return `centre`, then those of the single-column terms `others` most tied to it."""
-    window, coupling = np.empty(WINDOW, dtype=np.int64), np.empty(len(others))
+    window, coupling = np.empty(tuning.WINDOW, dtype=np.int64), np.empty(len(others))
     for k in range(len(others)):
         i = others[k, 0]
         explained = entry(covariance, i, centre) ** 2 / covariance[centre, centre]
         coupling[k] = explained / (mean[i] ** 2 + covariance[i, i])
     window[0], size = centre, 1
-    while size < min(WINDOW, len(others) + 1):
+    while size < min(tuning.WINDOW, len(others) + 1):
         closest = 0
         for k in range(len(others)):
             closest = k if coupling[k] > coupling[closest] else closest
-        if not coupling[closest] > _UNCOUPLED:
+        if not coupling[closest] > tuning.UNCOUPLED:
             break
         window[size], coupling[closest], size = others[closest, 0], 0.0, size + 1
     return window[:size]
 
 
-@inlined
-def _coupling(mean: Floats, covariance: Floats, i: int, j: int) -> float:
-    squares = (mean[i] ** 2 + covariance[i, i]) * (mean[j] ** 2 + covariance[j, j])
-    return float(entry(covariance, i, j) ** 2 / squares)
-
-
-@kernel
-def _coupling_of_weak(terms: Indices, mean: Floats, covariance: Floats) -> float:
-    """A weak term of several columns counts in full, because its gamma density is only a guide."""
-    total = 0.0
-    for one in range(len(terms)):
-        if _strength(mean, covariance, terms[one]) < _WEAK:
-            total += terms[one, 1] - terms[one, 0] > 1
-            for other in range(one):
-                if _strength(mean, covariance, terms[other]) < _WEAK:
-                    total += _coupling(mean, covariance, terms[one, 0], terms[other, 0])
-    return total
-
-
-@kernel
-def _coupling_of_tails(fit: Fit | Factored, mean: Floats) -> float:
-    """Sum the squared correlations of coefficients, each as far as it ranges over its tails."""
-    total, terms, covariance = 0.0, fit.factors, fit.covariance
-    for one in range(len(terms)):
-        for other in range(one):
-            i, j = terms[one, 0], terms[other, 0]
-            if terms[one, 1] + terms[other, 1] == i + j + 2:
-                scales = 1.0
-                for k in (i, j):
-                    scales *= covariance[k, k] * (
-                        DEGREES * fit.dispersion[k] + mean[k] ** 2 + covariance[k, k]
-                    )
-                total += entry(covariance, i, j) ** 2 / math.sqrt(scales)
-    return total
-
-
-@kernel
-def entanglement(fit: Fit | Factored, mean: Floats) -> float:
-    """Sum the coupling over the pairs of weak coefficients that are closely tied.
-
-    Their signs then change together, and absorbing one factor at a time loses accuracy.
-    Other priors' sums are scaled so that 1 is too much. Under the MOM prior,
-    a few ties, such as a variable's with its square, do no harm and count as none.
-    """
-    if not is_polynomial(fit.factor):
-        return _coupling_of_weak(fit.factors, mean, fit.covariance) / _MOST_COUPLING
-    total, ties, terms, covariance = 0.0, 0, fit.factors, fit.covariance
-    for one in range(len(terms)):
-        for other in range(one):
-            i, j = terms[one, 0], terms[other, 0]
-            coupling = _coupling(mean, covariance, i, j)
-            if coupling > _TIED and terms[one, 1] + terms[other, 1] == i + j + 2:
-                total, ties = total + coupling, ties + 1
-    of_tails = _coupling_of_tails(fit, mean) / _MOST_IN_TAILS if has_tails(fit.factor) else 0.0
-    return max(total if ties > _FEW_TIES else 0.0, of_tails)
-
-
 @allocating
-def _absorb_all_tails(
-    fit: Fit | Factored, terms: Indices, mean: Floats, covariance: Floats, work: Floats
-) -> float:
+def _absorb_all_tails(factors: Factors, mean: Floats, covariance: Floats, work: Floats) -> float:
     total = 0.0
-    for k in range(len(terms)):
-        term, g = (terms[k, 0], terms[k, 1]), fit.dispersion[terms[k, 0]]
-        total += absorb_tails(mean, covariance, len(mean), term, fit.factor, g, work)
+    for k in range(len(factors.spans)):
+        start, stop = factors.spans[k, 0], factors.spans[k, 1]
+        g = factors.dispersion[start]
+        total += absorb_tails(mean, covariance, len(mean), (start, stop), factors.factor, g, work)
     return total
 
 
 @allocating
-def absorb_factors(fit: Fit | Factored, terms: Indices, mean: Floats, reorder: bool) -> None:
-    """Give `mean` and the fit's covariance the moments they have with these terms' factors."""
-    work = room_for_factors(len(mean))
-    _absorb_all_tails(fit, terms, mean, fit.covariance, work)
+def absorb_factors(factors: Factors, mean: Floats, covariance: Floats, reorder: bool) -> float:
+    """Give a normal distribution the moments that it has with the factors. Return the log mass."""
+    factor, terms, work = factors.factor, factors.spans, room_for_factors(len(mean))
+    total = _absorb_all_tails(factors, mean, covariance, work)
     for k in range(len(terms)):
         if reorder:
-            _put_strongest_first(terms[k:], mean, fit.covariance)
-        absorb_factor(
-            mean,
-            fit.covariance,
-            len(mean),
-            (terms[k, 0], terms[k, 1]),
-            fit.factor,
-            fit.dispersion[terms[k, 0]],
-            work,
-        )
+            _put_strongest_first(terms[k:], mean, covariance)
+        term, g = (terms[k, 0], terms[k, 1]), factors.dispersion[terms[k, 0]]
+        total += absorb_factor(mean, covariance, len(mean), term, factor, g, work)
+    return total
 
 
 @allocating
-def log_mean_of_factors(fit: Fit | Factored, mean: Floats, careful: bool) -> float:
-    """Return the log expectation of all the factors, for this mean and the fit's covariance.
+def log_mean_of_factors(factors: Factors, mean: Floats, covariance: Floats, careful: bool) -> float:
+    """Return the log expectation of all the factors under this normal distribution.
 
     Factors are absorbed one at a time, strongest first, so the order of terms does not
     matter. A weak coefficient leaves two modes, which a normal distribution renders
     poorly; if `careful`, what that costs its neighbours' factors is put back.
     """
-    terms, mean, covariance = fit.factors.copy(), mean.copy(), fit.covariance.copy()
-    for k in range(len(terms) * has_tails(fit.factor)):
+    factor, terms, dispersion, floors = factors
+    terms, mean, covariance = terms.copy(), mean.copy(), covariance.copy()
+    for k in range(len(terms) * has_tails(factor)):
         _put_strongest_first(terms[k:], mean, covariance)
     work = room_for_factors(len(mean))
-    total = _absorb_all_tails(fit, terms, mean, covariance, work)
-    before, after, careful = new_windows(), new_windows(), careful and is_polynomial(fit.factor)
+    total = _absorb_all_tails(Factors(factor, terms, dispersion, floors), mean, covariance, work)
+    before, after, careful = new_windows(), new_windows(), careful and is_polynomial(factor)
     for k in range(len(terms)):
         _put_strongest_first(terms[k:], mean, covariance)
         start, stop = terms[k, 0], terms[k, 1]
-        weak = careful and stop == start + 1 and _strength(mean, covariance, terms[k]) < _WEAK
+        weak = careful and stop == start + 1 and _strength(mean, covariance, terms[k]) < tuning.WEAK
         window = _window(mean, covariance, start, terms[k + 1 :] if weak else terms[:0])
         if len(window) > 2:
             total += add_window(before, mean, covariance, window)
             total -= math.log(mean[start] ** 2 + covariance[start, start])
-        total += absorb_factor(
-            mean, covariance, len(mean), (start, stop), fit.factor, fit.dispersion[start], work
-        )
+        g = dispersion[start]
+        total += absorb_factor(mean, covariance, len(mean), (start, stop), factor, g, work)
         if len(window) > 2:
             total -= add_window(after, mean, covariance, window[1:])
     return total + flush(before) - flush(after)

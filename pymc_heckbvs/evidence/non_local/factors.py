@@ -9,23 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.polynomial import hermite_e
 
-from pymc_heckbvs.compiled.derivatives import one_of, with_derivatives
 from pymc_heckbvs.compiled.jit import inlined, kernel
 from pymc_heckbvs.compiled.lanes import broadcast, if_negative, lane_maximum
 from pymc_heckbvs.posterior.column_prior import Factor
-from pymc_heckbvs.priors import NON_LOCAL
-
-_graphs = [
-    with_derivatives(f"pymc_heckbvs.priors.{kind.__name__}.log_factor", 1) for kind in NON_LOCAL
-]
-moment_factor, _any_factor = _graphs[0], one_of(*_graphs)
+from pymc_heckbvs.posterior.factors import log_factor
+from pymc_heckbvs.support import tuning
 
 # Gauss-Hermite rules. The stronger a coefficient, the nearer to normal its integrand is.
 _COARSE, _MEDIUM, _FINE, _FINEST = _RULES = (0, 4), (4, 11), (11, 25), (25, 65)
 _NODES, _WEIGHTS = np.hstack([hermite_e.hermegauss(stop - start) for start, stop in _RULES])
 _NEWTON_STEPS = 8
-# Squared t statistics above which the far side of zero has little mass, and none.
-_LOPSIDED, _ONE_SIDED = 6.0, 22.0
 
 
 class _Base(NamedTuple):
@@ -42,14 +35,6 @@ class _Moments(NamedTuple):
     log_mass: Any
     mean: Any
     variance: Any
-
-
-@inlined
-def log_factor(factor: Factor, mean_square: Any, g: float, width: int) -> tuple[Any, Any, Any]:
-    """Return the log factor and two derivatives in the mean square."""
-    value, (slope,), ((bend,),) = _any_factor(factor.kind, (mean_square, g, float(width)))
-    unborrowed = 0.5 * (1.0 - factor.loan) * width * width
-    return value - unborrowed * mean_square, slope - unborrowed, bend
 
 
 @inlined
@@ -118,7 +103,7 @@ def tilt_coefficient(factor: Factor, g: float, mean: Any, variance: Any) -> tupl
     """Return the log of the factor's mean under a normal, and two derivatives in its mean."""
     one, pull = 1.0 + 0.0 * mean, abs(mean) / variance
     strength = -_largest(-abs(mean) * pull)
-    if factor.is_rough and strength > _LOPSIDED:
+    if factor.is_rough and strength > tuning.LOPSIDED:
         value, slope, bend = log_factor(factor, mean * mean, g, 1)
         slope, bend = 2.0 * mean * slope, 2.0 * slope + 4.0 * mean * mean * bend
         if _largest((slope * slope + 3.0 * abs(bend)) * variance) < 2.0:  # nearly quadratic
@@ -128,11 +113,13 @@ def tilt_coefficient(factor: Factor, g: float, mean: Any, variance: Any) -> tupl
                 slope * gain,
                 bend * gain,
             )
-    rule = _COARSE if strength > _ONE_SIDED else _MEDIUM if strength > _LOPSIDED else _FINE
+    rule = (
+        _COARSE if strength > tuning.ONE_SIDED else _MEDIUM if strength > tuning.LOPSIDED else _FINE
+    )
     if _largest(variance) > 0.4 * g and not factor.is_rough:  # the prior's peak then stands out
         rule = _FINEST
     log_mass, centre, spread = _integrate(factor, g, 1, _Base(one, pull, 0.5 / variance), 1.0, rule)
-    if not strength > _ONE_SIDED:
+    if not strength > tuning.ONE_SIDED:
         rule = _COARSE if rule == _MEDIUM else rule
         far = _integrate(factor, g, 1, _Base(one, -pull, 0.5 / variance), 1.0, rule)
         odds, gap = math.exp(far.log_mass - log_mass), centre + far.mean

@@ -8,19 +8,20 @@ import numpy as np
 from pymc_heckbvs.compiled.jit import allocating, kernel
 from pymc_heckbvs.compiled.lanes import WIDTH, as_lanes, broadcast, lane_sum, zero_lanes
 from pymc_heckbvs.posterior.linear_algebra import entry
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Floats, Indices
-
-WINDOW = 8  # the exact mean of k squares takes 3**k steps
 
 
 class Windows(NamedTuple):
-    moments: Floats  # (WINDOW + 1, WINDOW, WIDTH): the covariance, then the mean
+    moments: Floats  # (tuning.WINDOW + 1, tuning.WINDOW, WIDTH): the covariance, then the mean
     sizes: Indices  # zero for a free lane
 
 
 @allocating
 def new_windows() -> Windows:
-    return Windows(np.empty((WINDOW + 1, WINDOW, WIDTH)), np.zeros(WIDTH, dtype=np.int64))
+    return Windows(
+        np.empty((tuning.WINDOW + 1, tuning.WINDOW, WIDTH)), np.zeros(WIDTH, dtype=np.int64)
+    )
 
 
 @allocating
@@ -31,7 +32,7 @@ def add_window(windows: Windows, mean: Floats, covariance: Floats, chosen: Indic
         lane += 1
     windows.sizes[lane] = len(chosen)
     for a, i in enumerate(chosen):
-        windows.moments[WINDOW, a, lane] = mean[i]
+        windows.moments[tuning.WINDOW, a, lane] = mean[i]
         for b, j in enumerate(chosen[: a + 1]):
             windows.moments[a, b, lane] = entry(covariance, i, j)
     return total
@@ -45,7 +46,7 @@ def _pad(windows: Windows) -> int:
         size = max(size, windows.sizes[lane])
     for lane in range(WIDTH):
         for a in range(windows.sizes[lane], size):
-            windows.moments[WINDOW, a, lane] = 1.0
+            windows.moments[tuning.WINDOW, a, lane] = 1.0
             for b in range(a + 1):
                 windows.moments[a, b, lane] = 0.0
         windows.sizes[lane] = 0
@@ -67,7 +68,7 @@ def flush(windows: Windows) -> float:
         while powers[j] == 2:
             powers[j], j, place = 0, j + 1, 3 * place
         lower = code - place
-        total = given[WINDOW, j] * table[lower]
+        total = given[tuning.WINDOW, j] * table[lower]
         for i in range(j, size):
             if powers[i]:
                 total += powers[i] * given[i, j] * table[lower - place]

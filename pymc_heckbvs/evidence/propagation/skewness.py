@@ -7,7 +7,6 @@ tensor, so the cost is linear in the rows. Pairs of a row and a weak term's fact
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,57 +22,48 @@ from pymc_heckbvs.compiled.lanes import (
 )
 from pymc_heckbvs.evidence.non_local.factor_means import factor_skewness
 from pymc_heckbvs.evidence.non_local.heavy_tails import lone_skewness, tails_of
-from pymc_heckbvs.evidence.propagation.quadratic import (
-    RUN,
-    Fit,
-    predict,
-    row_of,
-    row_state,
-    run_from,
-    span_of,
-)
-from pymc_heckbvs.evidence.propagation.third_derivatives import Cubic, cubics_of
+from pymc_heckbvs.evidence.propagation.third_derivatives import Cubic, cubics_of, directions
 from pymc_heckbvs.posterior.column_prior import has_tails
 from pymc_heckbvs.posterior.linear_algebra import log_determinant
+from pymc_heckbvs.posterior.newton import Fit
+from pymc_heckbvs.posterior.places import INDEX, RESIDUAL, span_of
 from pymc_heckbvs.posterior.problem import Problem
 from pymc_heckbvs.posterior.products import add_cross_products, combine
-from pymc_heckbvs.posterior.rows import shared_at
+from pymc_heckbvs.posterior.row_sum import RUN, predict, predict_spread, row_at, run_from, shared_at
+from pymc_heckbvs.posterior.sites import site_at
 from pymc_heckbvs.posterior.two_by_two import Symmetric, bilinear_form, quadratic_form
+from pymc_heckbvs.support import tuning
 from pymc_heckbvs.support.arrays import Floats
-
-_SMALL = 0.002
-_LARGEST = 4.0  # beyond this the expansion means nothing, and importance sampling takes over
-_SLIGHT = 0.1  # a factor's skewness that is not worth a pass over the rows
-
-
-class Skewness(NamedTuple):
-    """What to add to the log mass of a converged fit."""
-
-    among_rows: float
-    with_factors: float
 
 
 @allocating
-def skewness_correction(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> Skewness:
-    """The three rows of `cubics` receive the rows' skewnesses, one direction after another."""
-    sizes, squares = _find_cubics(problem, fit, z, cubics)
-    if sizes**2 / 12 < _SMALL:  # what it would be if all rows were perfectly correlated
-        return Skewness(0.0, 0.0)
-    root = fit.covariance.copy()
-    log_determinant(root, len(fit.point), 0.0)
-    whitened = zero_lanes(len(fit.point), cubics.shape[1])
+def skewness_correction(problem: Problem, fit: Fit) -> float:
+    """Return what to add to the log mass of a converged fit."""
+    cubics, sizes, squares = find_cubics(problem, fit)
+    if (
+        sizes**2 / 12 < tuning.SLIGHT_SKEWNESS
+    ):  # what it would be if all rows were perfectly correlated
+        return 0.0
+    size, covariance = len(fit.point) - 1, fit.sites.covariance
+    root, whitened = covariance.copy(), zero_lanes(size, cubics.shape[1])
+    log_determinant(root, size, 0.0)
     _whiten(problem, fit, root, cubics, whitened)
-    among_rows = (_squared_tensor_length(whitened, cubics[0], fit.scratch[0]) - squares) / 12
-    with_factors = 0.0
-    for k in range(len(fit.factors)):
-        j, stop = fit.factors[k, 0], fit.factors[k, 1]
-        mean, sd = fit.point[j], math.sqrt(fit.covariance[j, j])
+    among_rows = (_squared_tensor_length(whitened, cubics[0], fit.run.scores[0]) - squares) / 12
+    with_factors, (factor, terms, dispersion, _) = 0.0, fit.density.factors
+    for k in range(len(terms)):
+        j, stop = terms[k, 0], terms[k, 1]
+        mean, sd = fit.point[j], math.sqrt(covariance[j, j])
         own = factor_skewness(mean, sd)
-        if has_tails(fit.factor):
-            own += lone_skewness(tails_of(fit.factor, fit.dispersion[j], 1), mean, sd)
-        if stop == j + 1 and abs(own) > _SLIGHT:
+        if has_tails(factor):
+            own += lone_skewness(tails_of(factor, dispersion[j], 1), mean, sd)
+        if stop == j + 1 and abs(own) > tuning.SLIGHT_FACTOR_SKEWNESS:
             with_factors += own * _skewness_from_rows(root, j, whitened, cubics[0]) / 6
-    return Skewness(min(among_rows, _LARGEST), min(max(with_factors, -_LARGEST), _LARGEST))
+    if math.isnan(among_rows + with_factors):  # too far from normal for the expansion to exist
+        return 0.0
+    return float(
+        min(among_rows, tuning.MOST_SKEWNESS)
+        + min(max(with_factors, -tuning.MOST_SKEWNESS), tuning.MOST_SKEWNESS)
+    )
 
 
 @allocating
@@ -94,38 +84,46 @@ def _skewness_from_rows(root: Floats, j: int, whitened: LaneArray, third: LaneAr
 
 @inlined
 def _add_cubic(
-    cubics: LaneArray, lane: int, k: int, stride: int, cubic: Cubic, covariance: Symmetric
+    cubics: LaneArray,
+    lane: int,
+    k: int,
+    stride: int,
+    cubic: Cubic,
+    covariance: Symmetric,
+    weight: Lanes,
 ) -> Lanes:
     """Store a row's k-th cubic. Return what it adds to the row's pairing with itself."""
     skew, direction = cubic
-    variance, total = quadratic_form(covariance, direction), skew * skew
+    variance, total = quadratic_form(covariance, direction), weight * skew * skew
     scale = if_negative(-variance, 1.0 / math.sqrt(variance), 0.0)  # zero in the padding
     unit, place = (scale * direction[0], scale * direction[1]), lane + k * stride
-    cubics[0, place], cubics[1, place], cubics[2, place] = skew, unit[0], unit[1]
+    cubics[0, place], cubics[1, place], cubics[2, place] = weight * skew, unit[0], unit[1]
     for other in range(lane, place, stride):
         correlation = bilinear_form(covariance, unit, (cubics[1, other], cubics[2, other]))
         total += 2.0 * skew * cubics[0, other] * correlation * correlation * correlation
     return total
 
 
-@kernel
-def _find_cubics(problem: Problem, fit: Fit, z: float, cubics: LaneArray) -> tuple[float, float]:
-    """Return the sum of the absolute skewnesses, and that of each row paired with itself."""
-    data, start = as_lanes(problem.columns), 0
-    sizes = squares = broadcast(0.0)
-    shared = shared_at(problem.tag, z, fit.point, len(fit.point) - 1)
-    while start < data.shape[1]:
-        stop, is_selected = run_from(problem, start)
-        predict(data, fit, (start, stop), 2 if is_selected else 1, True)
-        for lane in range(start, stop):
-            mean, covariance, site = row_state(fit.sites[start:], fit.scratch, lane - start)
-            row = row_of(problem, is_selected, lane, shared)
-            own = cubics_of(problem.tag, row, mean, covariance, site)
+@allocating
+def find_cubics(problem: Problem, fit: Fit) -> tuple[LaneArray, float, float]:
+    """Return the rows' skewnesses over their directions, one direction after another.
+
+    With them come the sum of their absolute values, and that of each row paired with itself.
+    """
+    places, stride, weights = fit.density.places, len(problem.y), as_lanes(problem.weights)
+    cubics, lanes = zero_lanes(3, directions(problem.tag) * stride), run_from(problem, 0)
+    sizes, squares, shared = broadcast(0.0), broadcast(0.0), shared_at(problem, places, fit.point)
+    while lanes[0] < lanes[1]:
+        predict(problem, places, fit.point, lanes, fit.run)
+        predict_spread(problem, places, fit.sites.covariance, lanes, fit.run)
+        for lane in range(lanes[0], lanes[1]):
+            row, mean, spread = row_at(problem, fit.run, shared, lanes[0], lane - lanes[0])
+            own = cubics_of(problem.tag, row, mean, spread, site_at(fit.sites, lane, mean))
             for k in range(len(own)):
-                sizes += abs(own[k][0])
-                squares += _add_cubic(cubics, lane, k, data.shape[1], own[k], covariance)
-        start = stop
-    return lane_sum(sizes), lane_sum(squares)
+                sizes += weights[lane] * abs(own[k][0])
+                squares += _add_cubic(cubics, lane, k, stride, own[k], spread, weights[lane])
+        lanes = run_from(problem, lanes[1])
+    return cubics, lane_sum(sizes), lane_sum(squares)
 
 
 @kernel
@@ -133,20 +131,15 @@ def _whiten(
     problem: Problem, fit: Fit, root: Floats, cubics: LaneArray, whitened: LaneArray
 ) -> None:
     """Give each row coordinates whose inner products are Corr(sᵢ, sⱼ)."""
-    data, part = as_lanes(problem.columns), fit.scratch[0]
+    data, part = as_lanes(problem.columns), fit.run.scores[0]
+    places = fit.density.places
     for start in range(0, data.shape[1], RUN):
         stop = min(start + RUN, data.shape[1])
         for k in range(len(whitened)):
-            for equation in range(2):
-                first, last = span_of(fit.quadratic, equation)
-                combine(
-                    data,
-                    fit.quadratic.columns,
-                    (first, min(last, k + 1)),
-                    root[k],
-                    (start, stop),
-                    part,
-                )
+            for equation in (INDEX, RESIDUAL):
+                first, last = span_of(places, equation)
+                span = first, min(last, k + 1)
+                combine(data, places.columns, span, root[k], (start, stop), part)
                 scale = 1.0 / math.sqrt(root[k, k])
                 for offset in range(start, cubics.shape[1], data.shape[1]):
                     own, loading = whitened[k][offset:], cubics[1 + equation][offset:]

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import inlined
 from pymc_heckbvs.compiled.lanes import Lanes, broadcast, if_negative
-from pymc_heckbvs.evidence.propagation.sites import Old, averaged_site, cavity
 from pymc_heckbvs.families import Family
 from pymc_heckbvs.families.dispatch import by_family, trait
-from pymc_heckbvs.posterior.rows import Row, argument_names, arguments_of
+from pymc_heckbvs.posterior.one_row import Row, argument_names, arguments_of
+from pymc_heckbvs.posterior.sites import Old, averaged_site, cavity
 from pymc_heckbvs.posterior.two_by_two import (
     Pair,
     Symmetric,
@@ -20,10 +20,6 @@ from pymc_heckbvs.posterior.two_by_two import (
 )
 
 type Cubic = tuple[Lanes, Pair]  # a skewness and its direction
-
-
-def count_directions(family: Family) -> int:
-    return 1 if family.skews_one_way else 4
 
 
 def _derivatives_in_index(family: Family) -> Callable[..., tuple[Lanes, Lanes, Lanes]]:
@@ -90,5 +86,5 @@ def _along_four(row: Row, mean: Pair, covariance: Symmetric, site: Old) -> tuple
     )
 
 
-directions = trait(count_directions)
+directions = trait(lambda family: 1 if family.skews_one_way else 4)
 cubics_of = by_family(lambda family: _along_selection if family.skews_one_way else _along_four)

@@ -17,7 +17,7 @@ class Normal(Family):
         {"blanks", "natural_scale", "two_step()", "spike_and_slab()", "adaptive_lasso()"}
     )
     tails_rival = "t"
-    is_log_concave, skews_one_way, resists_outliers = True, True, False
+    skews_one_way, resists_outliers = True, False
     sigma_is, index_is = "standard deviation", "probit"
 
     def draw_errors(

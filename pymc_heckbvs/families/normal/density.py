@@ -43,18 +43,6 @@ def selected(
     )
 
 
-def unselected(
-    index: Graph,
-    residual: Graph,
-    z: Graph,
-    index_variance: Graph,
-    covariance: Graph,
-    residual_variance: Graph,
-) -> Graph:
+def unselected(index: Graph, index_variance: Graph) -> Graph:
     """Log probability of not being selected."""
     return normal_log_cdf(-index * pt.reciprocal(pt.sqrt(1 + index_variance)))
-
-
-def jacobian(tau: Graph, n_selected: Graph) -> Graph:
-    """What the selected rows gain from being densities of y rather than of the residual."""
-    return n_selected * pt.log(tau)

@@ -12,12 +12,8 @@ from pymc_heckbvs.support.arrays import Floats, Graph
 class Probit(Family):
     name, description, errors_are, index_is = "probit", "binary outcome", "normal", "probit"
     densities, means = f"{__name__}.density", f"{__name__}.means"
-    is_binary = is_log_concave = True
+    is_binary, has_scale = True, False
     mean_is = "prevalence", "prevalence"
-
-    @property
-    def errors(self) -> tuple[str, ...]:
-        return ("rho",)
 
     def location_and_scale(self, y: Floats) -> tuple[float, float]:
         return 0.0, 1.0

@@ -1,7 +1,6 @@
 """A binary outcome under selection (Van de Ven and Van Praag 1981): y = 1 if θ₀ + xᵀθ + ε₁ > 0.
 
-`side` is 1 for a one and −1 for a zero. What is seen then happens when side · ε₁ exceeds the
-residual, −side · (θ₀ + xᵀθ). The other arguments are as in the normal family.
+The residual is −θ₀ − xᵀθ, which ε₁ exceeds for a one. The rest is as in the normal family.
 """
 
 import pytensor.tensor as pt
@@ -17,12 +16,13 @@ def selected(
     index: Graph,
     residual: Graph,
     z: Graph,
-    side: Graph,
+    y: Graph,
     index_variance: Graph,
     covariance: Graph,
     residual_variance: Graph,
 ) -> Graph:
     """Log probability of being selected and having this outcome."""
     one, other = (pt.reciprocal(pt.sqrt(1 + v)) for v in (index_variance, residual_variance))
-    rho = (side * correlation(z) - covariance) * one * other
-    return bivariate_log_cdf(index * one, -residual * other, rho)
+    side = 2 * y - 1
+    rho = side * (correlation(z) - covariance) * one * other
+    return bivariate_log_cdf(index * one, -side * residual * other, rho)

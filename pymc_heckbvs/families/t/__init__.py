@@ -27,7 +27,7 @@ class StudentT(Family):
             limits=("1, the least allowed", "infinity, which is normal errors"),
         ),
     )
-    is_scale_mixture, tails_rival = True, "normal"
+    is_scale_mixture, has_heavy_tails, tails_rival = True, True, "normal"
 
     def draw_errors(
         self, index: Floats, rho: Floats, shapes: Floats, selected: bool, rng: np.random.Generator

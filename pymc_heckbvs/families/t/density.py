@@ -53,5 +53,5 @@ def unselected_part(
     index: Graph, standard_nu: Graph, index_variance: Graph, log_precision: Graph
 ) -> Graph:
     root, nu = pt.exp(0.5 * log_precision), degrees_of_freedom(pt.exp(standard_nu))
-    row = normal.unselected(root * index, 0, 0, root * root * index_variance, 0, 0)
+    row = normal.unselected(root * index, root * root * index_variance)
     return row + mixing_log_pdf(log_precision, nu)

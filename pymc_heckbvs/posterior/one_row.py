@@ -7,13 +7,13 @@ from pymc_heckbvs.compiled.derivatives import with_derivatives
 from pymc_heckbvs.compiled.jit import inlined, kernel
 from pymc_heckbvs.compiled.lanes import Lanes, broadcast
 from pymc_heckbvs.families import Family, Tag
-from pymc_heckbvs.families.dispatch import by_family, shapes_before
+from pymc_heckbvs.families.dispatch import by_family
 from pymc_heckbvs.posterior.two_by_two import Pair, Symmetric
 
-# A parameter that all rows share has its slope, and then its negated second derivatives with the
-# index, the residual and each shared parameter.
-type Shared = tuple[Lanes, ...]
-SLOPE, WITH_PREDICTORS, WITH_SHARED = 0, 1, 3
+# Each variable besides the index and the residual has its slope, and then its negated second
+# derivatives with those two and with each of the others.
+type Other = tuple[Lanes, ...]
+SLOPE, WITH_INDEX, WITH_RESIDUAL, WITH_OTHERS = range(4)
 
 
 class Row(NamedTuple):
@@ -21,8 +21,8 @@ class Row(NamedTuple):
 
     tag: Tag
     is_selected: bool
-    shared: tuple[Lanes, ...]  # z, then the family's shapes
-    side: Lanes
+    others: tuple[Lanes, ...]  # any further predictors, the family's shapes, and z
+    y: Lanes
 
 
 class Site(NamedTuple):
@@ -31,42 +31,30 @@ class Site(NamedTuple):
     value: Lanes
     gradient: Pair
     curvature: Symmetric
-    shared: tuple[Shared, ...]
+    others: tuple[Other, ...]
 
 
 def argument_names(family: Family) -> tuple[str, ...]:
     """Return what the family's graphs may take."""
     shapes = (f"standard_{shape.name}" for shape in family.shapes)
     spread = "index_variance", "covariance", "residual_variance"
-    return "index", "residual", "z", *shapes, "side", *spread, "log_precision"
+    return *family.predictors, *shapes, "z", "y", *spread, "log_precision"
 
 
 @inlined
 def arguments_of(row: Row, point: Pair, covariance: Symmetric, part: Lanes) -> tuple[Lanes, ...]:
-    return (point[0], point[1], *row.shared, row.side, *covariance, part)
+    return (point[0], point[1], *row.others, row.y, *covariance, part)
 
 
 @inlined
-def shared_at(tag: Tag, z: float, point: Any, tau: int) -> tuple[Lanes, ...]:
-    """Return z and the shapes, which lie just before the position `tau`."""
-    return (broadcast(z), *shapes_before(tag, point, tau))
-
-
-@inlined
-def place_of_shared(k: int, count: int, tau: int) -> int:
-    """Return where the k-th of `count` shared parameters lies. z comes after τ."""
-    return tau + k - count if k else tau + 1
-
-
-@inlined
-def _as_site(value: Lanes, rows: tuple[Shared, ...]) -> Site:
+def _as_site(value: Lanes, rows: tuple[Other, ...]) -> Site:
     index, residual = rows[0], rows[1]
     return Site(value, (index[0], residual[0]), (index[1], index[2], residual[2]), rows[2:])
 
 
 def derivatives_of(family: Family, suffix: str = "") -> Callable[..., Any]:
     """Return a compiled function of a row, a point, a covariance and a mixture's log precision."""
-    names, count = argument_names(family), 3 + len(family.shapes)
+    names, count = argument_names(family), len(family.predictors) + len(family.shapes) + 1
     selected, unselected = (
         with_derivatives(f"{family.densities}.{name}{suffix}", count, arguments=names, as_rows=True)
         for name in ("selected", "unselected")

@@ -7,45 +7,70 @@ quadratic: in small samples, near separation and near ρ = ±1.
 """
 
 import math
+from typing import NamedTuple
 
 from pymc_heckbvs.compiled.jit import inlined
-from pymc_heckbvs.compiled.lanes import broadcast, if_negative
-from pymc_heckbvs.evidence.propagation.scale_mixture import mixture_site
+from pymc_heckbvs.compiled.lanes import LaneArray, broadcast, if_negative, is_negative_anywhere
 from pymc_heckbvs.families.dispatch import by_family
-from pymc_heckbvs.posterior.rows import (
+from pymc_heckbvs.posterior.one_row import (
     SLOPE,
-    WITH_PREDICTORS,
-    WITH_SHARED,
+    WITH_INDEX,
+    WITH_OTHERS,
+    WITH_RESIDUAL,
     Row,
     Site,
     closed_form_site,
     taylor_site,
 )
+from pymc_heckbvs.posterior.scale_mixture import mixture_site
 from pymc_heckbvs.posterior.two_by_two import (
     Pair,
     Symmetric,
     carried,
+    determinant_of,
     quadratic_form,
     shifted,
     trace_of_product,
     updated,
 )
+from pymc_heckbvs.support import tuning
+from pymc_heckbvs.support.arrays import Floats
 
 TAYLOR = 0.0  # the `rate` that asks for Taylor expansions instead of matched moments
 
 type Old = tuple[Pair, Symmetric]  # a site's gradient at the posterior mean, and its curvature
 
 
+class Sites(NamedTuple):
+    """The rows' quadratics by lane, and the parameters' covariance to which they are matched."""
+
+    gradients: LaneArray  # at zero
+    curvatures: LaneArray
+    covariance: Floats
+
+
+@inlined
+def site_at(sites: Sites, lane: int, mean: Pair) -> Old:
+    gradient, own = sites.gradients[lane], sites.curvatures[lane]
+    curvature = own[0], own[1], own[2]
+    return shifted((gradient[0], gradient[1]), -1.0, curvature, mean), curvature
+
+
 @inlined
 def cavity(mean: Pair, covariance: Symmetric, site: Old) -> tuple[Pair, Symmetric]:
     """Return the posterior of the row's index and residual with the row's site taken out.
 
-    It is NaN if the site supplies more than all of the posterior's precision.
+    A weak term's factor widens the posterior, and a row of high leverage may then seem to supply
+    more than all of its precision. Only what the posterior can spare is taken out.
     """
-    without_row, determinant = updated(covariance, -1.0, site[1])
-    centre = shifted(mean, -1.0, without_row, site[0])
-    valid = if_negative(2.0 - trace_of_product(covariance, site[1]), -1.0, determinant)
-    return (if_negative(valid, math.nan, centre[0]), centre[1]), without_row
+    half, share = 0.5 * trace_of_product(covariance, site[1]), broadcast(-1.0)
+    gap = half * half - determinant_of(covariance) * determinant_of(site[1])
+    room = tuning.MOST_REMOVED - half
+    if is_negative_anywhere(room * abs(room) - gap):
+        leverage = half + math.sqrt(abs(gap))
+        share = if_negative(tuning.MOST_REMOVED - leverage, -tuning.MOST_REMOVED / leverage, share)
+    without_row, _ = updated(covariance, share, site[1])
+    return shifted(mean, share, without_row, site[0]), without_row
 
 
 @inlined
@@ -72,11 +97,10 @@ def _matched(averaged: Site, offset: Pair, spread: Symmetric, old: Old, rate: fl
     )
     gain = quadratic_form(with_row, shifted(gradient, -1.0, curvature, offset))
     value = averaged.value - at_cavity - 0.5 * (gain - math.log(determinant))
-    z = averaged.shared[0]
-    with_z = carried((z[WITH_PREDICTORS], z[WITH_PREDICTORS + 1]), matched, spread)
-    return Site(
-        value, gradient, curvature, ((z[SLOPE], *with_z, *z[WITH_SHARED:]), *averaged.shared[1:])
-    )
+    z = averaged.others[-1]
+    with_z = carried((z[WITH_INDEX], z[WITH_RESIDUAL]), matched, spread)
+    others = (*averaged.others[:-1], (z[SLOPE], *with_z, *z[WITH_OTHERS:]))
+    return Site(value, gradient, curvature, others)
 
 
 @inlined
@@ -96,10 +120,19 @@ def averaged_site(row: Row, point: Pair, spread: Symmetric) -> Site:
 
 
 @inlined
-def renewed_site(row: Row, mean: Pair, spread: Symmetric, old: Old, rate: float) -> Site:
-    """Move the `old` site a share `rate` of the way to matching moments, and its mass in full."""
+def renew_site(
+    sites: Sites, lane: int, row: Row, posterior: tuple[Pair, Symmetric], rate: float
+) -> Site:
+    """Move a site a share `rate` of the way to matching moments, and its mass in full."""
+    mean, covariance = posterior
     if rate == TAYLOR:
-        return taylor_site(row, mean)
-    centre, spread = cavity(mean, spread, old)
-    offset = centre[0] - mean[0], centre[1] - mean[1]
-    return _matched(averaged_site(row, centre, spread), offset, spread, old, rate)
+        site = taylor_site(row, mean)
+    else:
+        old = site_at(sites, lane, mean)
+        centre, spread = cavity(mean, covariance, old)
+        offset = centre[0] - mean[0], centre[1] - mean[1]
+        site = _matched(averaged_site(row, centre, spread), offset, spread, old, rate)
+    gradient, curvature = sites.gradients[lane], sites.curvatures[lane]
+    gradient[0], gradient[1] = shifted(site.gradient, 1.0, site.curvature, mean)
+    curvature[0], curvature[1], curvature[2] = site.curvature
+    return site

@@ -7,7 +7,7 @@ from numpy.polynomial import hermite_e
 from pymc_heckbvs.compiled.jit import inlined, kernel
 from pymc_heckbvs.compiled.lanes import Lanes, broadcast, if_negative
 from pymc_heckbvs.families.dispatch import by_family
-from pymc_heckbvs.posterior.rows import SLOPE, Row, Shared, Site, derivatives_of
+from pymc_heckbvs.posterior.one_row import SLOPE, Other, Row, Site, derivatives_of
 from pymc_heckbvs.posterior.two_by_two import Pair, Symmetric, quadratic_form
 
 # In the variable of `_node`, ten nodes err by under 1e-6 on average for ν above 2.
@@ -21,7 +21,7 @@ _degrees = by_family(lambda family: inlined(family.shapes[0].of_exp))
 @inlined
 def _precision(row: Row, point: Pair, spread: Symmetric) -> tuple[Lanes, Lanes]:
     """Return the shape and the mean of a gamma density near the posterior of the precision."""
-    z, standard_nu = row.shared
+    standard_nu, z = row.others
     nu = _degrees(row.tag, math.exp(standard_nu))
     freedom, wall = nu, (broadcast(-1.0), broadcast(0.0))
     if row.is_selected:
@@ -52,21 +52,21 @@ def _node(k: int, scale: Lanes) -> tuple[Lanes, Lanes]:
 def _pooled(mean: Site, share: Lanes, new: Site) -> Site:
     """Give `new` this share of a mixture. The slopes' spread comes off the curvatures."""
     i, r = new.gradient[0] - mean.gradient[0], new.gradient[1] - mean.gradient[1]
-    z, u = (
-        new.shared[0][SLOPE] - mean.shared[0][SLOPE],
-        new.shared[1][SLOPE] - mean.shared[1][SLOPE],
+    u, z = (
+        new.others[0][SLOPE] - mean.others[0][SLOPE],
+        new.others[1][SLOPE] - mean.others[1][SLOPE],
     )
 
     def mixed(old: Lanes, own: Lanes, product: Lanes) -> Lanes:
         return old + share * (own - old - (1.0 - share) * product)
 
-    def shared(old: Shared, own: Shared, gap: Lanes) -> Shared:
+    def other(old: Other, own: Other, gap: Lanes) -> Other:
         return (
             old[SLOPE] + share * gap,
             mixed(old[1], own[1], gap * i),
             mixed(old[2], own[2], gap * r),
-            mixed(old[3], own[3], gap * z),
-            mixed(old[4], own[4], gap * u),
+            mixed(old[3], own[3], gap * u),
+            mixed(old[4], own[4], gap * z),
         )
 
     (a, b, c), (d, e, f) = mean.curvature, new.curvature
@@ -74,7 +74,7 @@ def _pooled(mean: Site, share: Lanes, new: Site) -> Site:
         mean.value,
         (mean.gradient[0] + share * i, mean.gradient[1] + share * r),
         (mixed(a, d, i * i), mixed(b, e, i * r), mixed(c, f, r * r)),
-        (shared(mean.shared[0], new.shared[0], z), shared(mean.shared[1], new.shared[1], u)),
+        (other(mean.others[0], new.others[0], u), other(mean.others[1], new.others[1], z)),
     )
 
 
