@@ -10,6 +10,7 @@ _RAND_COVARIATES = (
     "logc + idp + lpi + fmde + physlm + disea + hlthg + hlthf + hlthp + linc + lfam + educdec"
     " + xage + female + child + fchild + black"
 )
+_MROZ_COLUMNS = "wage lfp age age2 faminc kids kids5 kids618 educ exper exper2 city nwifeinc"
 
 
 def rand() -> pd.DataFrame:
@@ -19,9 +20,8 @@ def rand() -> pd.DataFrame:
     """
     table = _read("RandHIE")
     rows = (table["year"] == 2) & table["educdec"].notna()
-    frame = table.loc[rows, ["lnmeddol", "binexp", *_RAND_COVARIATES.split(" + ")]].reset_index(
-        drop=True
-    )
+    columns = ["lnmeddol", "binexp", *_RAND_COVARIATES.split(" + ")]
+    frame = table.loc[rows, columns].reset_index(drop=True)
     frame.attrs = {
         "outcome": f"lnmeddol ~ {_RAND_COVARIATES}",
         "selection": f"binexp ~ {_RAND_COVARIATES}",
@@ -37,23 +37,7 @@ def mroz() -> pd.DataFrame:
         age2=table["age"] ** 2,
         exper2=table["exper"] ** 2,
         kids=(table["kids5"] + table["kids618"] > 0).astype(int),
-    )[
-        [
-            "wage",
-            "lfp",
-            "age",
-            "age2",
-            "faminc",
-            "kids",
-            "kids5",
-            "kids618",
-            "educ",
-            "exper",
-            "exper2",
-            "city",
-            "nwifeinc",
-        ]
-    ]
+    )[_MROZ_COLUMNS.split()]
     frame.attrs = {
         "outcome": "wage ~ exper + exper2 + educ + city",
         "selection": "lfp ~ age + age2 + faminc + kids + educ",

@@ -55,10 +55,8 @@ def _listed(values: object) -> list[Any]:
 
 def _variants(engine: Engine, epsilons: list[float], others: list[object]) -> dict[str, Priors]:
     """Return the distinct priors by label, the search's own first."""
-    base, published = (
-        engine.priors,
-        usual_priors(not engine.design.has_selection, as_published=True),
-    )
+    base = engine.priors
+    published = usual_priors(not engine.design.has_selection, as_published=True)
     own = base.coefficients if isinstance(base.coefficients, NonLocalPrior) else MOMPrior()
 
     def label(prior: object) -> str:

@@ -104,16 +104,8 @@ class ClassicalFit(Summarised):
             self._naive, [(0, 0), (0, len(se) - self._naive.shape[1])], constant_values=np.nan
         )
         columns = [estimate, se, z, 2 * special.ndtr(-np.abs(z)), *bounds, *naive]
-        names = [
-            "estimate",
-            "se",
-            "z",
-            "p_value",
-            "lower",
-            "upper",
-            self._naive_name,
-            f"{self._naive_name}_se",
-        ]
+        names = ["estimate", "se", "z", "p_value", "lower", "upper"]
+        names += [self._naive_name, f"{self._naive_name}_se"]
         cells = np.where(is_estimable(self._design)[:, None], np.column_stack(columns), np.nan)
         return pd.DataFrame(cells, parameter_index(self._design), names)
 

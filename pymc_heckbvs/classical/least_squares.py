@@ -27,9 +27,8 @@ def naive_least_squares(design: Design, robust: bool, groups: Indices | None) ->
     covariance = inverse * (residuals @ residuals) / freedom
     if robust or groups is not None:
         own = None if groups is None else np.unique(groups[design.selected], return_inverse=True)[1]
-        covariance = (
-            inverse @ summed_products(x.T * residuals, own) @ inverse * (len(x) - 1) / freedom
-        )
+        middle = summed_products(x.T * residuals, own) * (len(x) - 1) / freedom
+        covariance = inverse @ middle @ inverse
     return np.array([estimates @ units, np.sqrt(np.diag(units.T @ covariance @ units))])
 
 

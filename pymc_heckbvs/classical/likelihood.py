@@ -120,9 +120,9 @@ class Likelihood:
         return Peak(point, height - self._constant, slope, symmetric(curvature))
 
     def _require_finite_estimates(self) -> None:
-        probits = {"Selection": INDEX} | (
-            {"The outcome": RESIDUAL} if self.design.family.is_binary else {}
-        )
+        probits = {"Selection": INDEX}
+        if self.design.family.is_binary:
+            probits["The outcome"] = RESIDUAL
         for subject, predictor in probits.items():
             own = self.places.coefficients(predictor)
             values, vectors = np.linalg.eigh(self.independent.curvature[own, own])

@@ -79,20 +79,18 @@ def maximum_likelihood(
         standard_errors=errors,
         tests=tuple(tests),
         log_likelihood=peak.log_likelihood,
-        maxima=pd.DataFrame(
-            [
-                (
-                    p.log_likelihood,
-                    np.tanh(p.z),
-                    float(Parameters.of(design, p.point).sigma),
-                    p.is_at_bound,
-                )
-                for p in peaks
-            ],
-            columns=["log_likelihood", "rho", "sigma", "at_bound"],
-        ).rename_axis("maximum"),
+        maxima=_maxima(design, peaks),
         warnings=tuple(doubts),
     )
+
+
+def _maxima(design: Design, peaks: list[Peak]) -> pd.DataFrame:
+    rows = [
+        (p.log_likelihood, np.tanh(p.z), float(Parameters.of(design, p.point).sigma), p.is_at_bound)
+        for p in peaks
+    ]
+    columns = ["log_likelihood", "rho", "sigma", "at_bound"]
+    return pd.DataFrame(rows, columns=columns).rename_axis("maximum")
 
 
 def _naive_probit(design: Design, fit: Peak, in_user_units: Callable[[Floats], Floats]) -> Floats:

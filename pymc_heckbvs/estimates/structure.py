@@ -81,16 +81,7 @@ def substitutes(design: Design, models: Mask, weights: Floats) -> pd.DataFrame:
     for i, j in np.argwhere(np.triu(correlation < _OPPOSED)):
         one, other = design.terms[terms[i]], design.terms[terms[j]]
         if one.equation == other.equation:
-            either = share[i] + share[j] - both[i, j]
-            rows.append(
-                (
-                    one.equation,
-                    one.name,
-                    other.name,
-                    correlation[i, j],
-                    both[i, j],
-                    min(either, 1.0),
-                )
-            )
+            either = min(share[i] + share[j] - both[i, j], 1.0)
+            rows.append((one.equation, one.name, other.name, correlation[i, j], both[i, j], either))
     columns = ["equation", "term", "other", "correlation", "both", "at_least_one"]
     return pd.DataFrame(rows, columns=columns).sort_values("correlation", ignore_index=True)

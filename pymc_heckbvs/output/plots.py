@@ -145,9 +145,8 @@ class Plots:
         curve, bias = self._search.rho_curve(), self._search.selection_bias()
         keys = curve.droplevel("rho").index.unique()
         outcome = [key for key in keys if key[0] == "outcome"]
-        shown = [key for key in keys if key[0] == "population"] + (outcome[1:] or outcome)[
-            :max_terms
-        ]
+        shown = [key for key in keys if key[0] == "population"]
+        shown += (outcome[1:] or outcome)[:max_terms]
         columns = min(len(shown), 3)
         rows = -(-len(shown) // columns)
         figure, axes = panels(rows, columns, max(3.1 * columns, 5), 0.6 + 2 * rows)

@@ -60,10 +60,8 @@ def page(search: Search, facts: Mapping[str, str], remarks: Sequence[str]) -> st
         for w in search.warnings
     ]
     for heading, section in sections.items():
-        body += [
-            f"<h2>{heading}</h2>",
-            _attempt(partial(_written, section, search), "This is left out.", _paragraph),
-        ]
+        content = _attempt(partial(_written, section, search), "This is left out.", _paragraph)
+        body += [f"<h2>{heading}</h2>", content]
     return "\n".join(
         [
             '<!DOCTYPE html>\n<html lang="en">\n<head>\n<meta charset="utf-8">',
@@ -147,11 +145,8 @@ def _drivers(search: Search, equation: str, subject: str) -> str:
 
 
 def _listed(names: pd.Index) -> str:
-    *first, last = (
-        names
-        if len(names) <= _MOST_NAMED
-        else [*names[:_MOST_NAMED], f"{len(names) - _MOST_NAMED} more"]
-    )
+    more = len(names) - _MOST_NAMED
+    *first, last = [*names[:_MOST_NAMED], f"{more} more"] if more > 0 else names
     return f"{', '.join(first)} and {last}" if first else last
 
 
@@ -203,22 +198,18 @@ def _terms(search: Search) -> list[str]:
 
 def _coefficients(search: Search) -> list[str]:
     table, has_selection = search.coefficients(), search.design.has_selection
-    shown = table[
-        (table["pip"].rank(ascending=False, method="first") <= _MOST_ROWS) | (table["pip"] >= 0.1)
-    ]
-    hidden = f"; {len(table) - len(shown):,} with pip below 0.1 are left out" * (
-        len(shown) < len(table)
-    )
+    is_leading = table["pip"].rank(ascending=False, method="first") <= _MOST_ROWS
+    shown = table[is_leading | (table["pip"] >= 0.1)]
+    left_out = len(table) - len(shown)
+    hidden = f"; {left_out:,} with pip below 0.1 are left out" if left_out else ""
 
     def effects() -> str:
         with warnings.catch_warnings(action="ignore", category=EstimateWarning):  # the notes say it
             everything = search.marginal_effects()
         clearest = (everything["mean"] / everything["sd"]).abs().fillna(0)
         kept = everything[clearest.rank(ascending=False, method="first") <= _MOST_ROWS]
-        title = (
-            "Average effects on an observed row's outcome"
-            + ", through both equations" * has_selection
-        )
+        title = "Average effects on an observed row's outcome"
+        title += ", through both equations" * has_selection
         title += f"; the {len(kept)} clearest" * (len(kept) < len(everything))
         return _table(as_text(kept, title=title))
 
@@ -237,8 +228,7 @@ def _bias(search: Search) -> list[str]:
     return [
         _paragraph(
             "If rho is zero, the observed rows are as good as random given the covariates. "
-            "If it is "
-            "positive, rows with unexpectedly high outcomes are likelier to be observed."
+            "If it is positive, rows with unexpectedly high outcomes are likelier to be observed."
         ),
         _figure(Plots(search).rho(), "The posterior of rho"),
         _paragraph(
@@ -283,12 +273,8 @@ def _search(search: Search) -> list[str]:
     }
     parts = [_table(Table("", (), list(facts.items()), "<<"))]
     if diagnostics.sweeps:
-        parts.append(
-            _paragraph(
-                "In the lower panel, lines of one colour come from different chains, and "
-                "should end close together."
-            )
-        )
+        hint = "lines of one colour come from different chains, and should end close together"
+        parts.append(_paragraph(f"In the lower panel, {hint}."))
         parts.append(_figure(Plots(search).convergence(), "Convergence of the chains"))
     return parts
 

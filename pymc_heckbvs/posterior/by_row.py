@@ -43,10 +43,8 @@ def row_scores(design: Design, problem: Problem, point: Floats) -> Floats:
     """Return the full model's scores, by parameter and row."""
     places = problem.places
     widths = [*np.diff(places.starts), *[1] * (len(places.shapes) + 1)]
-    out, positions = (
-        np.empty((1, 1 + len(widths), design.n_rows)),
-        padded_positions(design.selected),
-    )
+    out = np.empty((1, 1 + len(widths), design.n_rows))
+    positions = padded_positions(design.selected)
     _fill(problem, positions, point[None], out)
     scores = np.repeat(out[0, 1:], widths, axis=0)
     scores[: len(problem.columns)] *= problem.flat[:, positions]

@@ -110,10 +110,8 @@ def _crosses_zero(fit: Fit, start: Floats) -> bool:
 
 @kernel
 def taylor_expand(problem: Problem, fit: Fit, with_factors: bool) -> float:
-    value, (places, gradient, curvature) = (
-        expand(problem, fit, TAYLOR, fit.quadratic),
-        fit.quadratic,
-    )
+    value = expand(problem, fit, TAYLOR, fit.quadratic)
+    places, gradient, curvature = fit.quadratic
     if with_factors:
         second = SecondOrder(places, curvature, fit.sites, TAYLOR)
         value += add_factors(fit.density.factors, fit.point, gradient, second)

@@ -52,10 +52,8 @@ def _node(k: int, scale: Lanes) -> tuple[Lanes, Lanes]:
 def _pooled(mean: Site, share: Lanes, new: Site) -> Site:
     """Give `new` this share of a mixture. The slopes' spread comes off the curvatures."""
     i, r = new.gradient[0] - mean.gradient[0], new.gradient[1] - mean.gradient[1]
-    u, z = (
-        new.others[0][SLOPE] - mean.others[0][SLOPE],
-        new.others[1][SLOPE] - mean.others[1][SLOPE],
-    )
+    u = new.others[0][SLOPE] - mean.others[0][SLOPE]
+    z = new.others[1][SLOPE] - mean.others[1][SLOPE]
 
     def mixed(old: Lanes, own: Lanes, product: Lanes) -> Lanes:
         return old + share * (own - old - (1.0 - share) * product)

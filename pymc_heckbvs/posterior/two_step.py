@@ -25,21 +25,17 @@ class TwoStep(NamedTuple):
 @entry_point
 def second_step(problem: Problem, places: Places, probit: Floats) -> TwoStep:
     """`probit` starts with the first step's coefficients."""
-    data, weights, lanes = (
-        as_lanes(problem.columns),
-        as_lanes(problem.weights),
-        problem.selected_lanes,
-    )
+    data = as_lanes(problem.columns)
+    weights = as_lanes(problem.weights)
+    lanes = problem.selected_lanes
     mills, span, rows = zero_lanes(1, lanes)[0], span_of(places, RESIDUAL), (0, lanes)
     combine(data, places.columns, span_of(places, INDEX), probit, rows, mills)
     squares = shrinkage = broadcast(0.0)
     for lane in range(lanes):
         index, ratio = mills[lane], log_cdf_and_mills(mills[lane])[1]
         mills[lane] = weights[lane] * ratio
-        squares, shrinkage = (
-            squares + mills[lane] * ratio,
-            shrinkage + mills[lane] * (ratio + index),
-        )
+        squares = squares + mills[lane] * ratio
+        shrinkage = shrinkage + mills[lane] * (ratio + index)
     # The sums of products of (−1, −x, y), in which the negated ratio then takes y's place.
     columns, own, size = places.columns[span[0] :], (0, span[1] - span[0]), span[1] - span[0]
     products, with_mills, beta = np.zeros((size, size)), np.zeros(size), np.empty(size)

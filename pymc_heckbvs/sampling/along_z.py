@@ -42,10 +42,8 @@ class Expansions(NamedTuple):
         return np.asarray(by_factor[np.nanargmax(log_mass)])
 
     def _normals(self, density: Density) -> tuple[Floats, Floats, Floats, Floats]:
-        size, own = (
-            len(density.places.columns),
-            np.searchsorted(self.columns, density.places.columns),
-        )
+        size = len(density.places.columns)
+        own = np.searchsorted(self.columns, density.places.columns)
         shapes = (), (size,), (size, size), (len(density.factors.spans),)
         log_mass, mean, root, by_factor = (np.zeros((len(self.z), *shape)) for shape in shapes)
         _gaussians(self, density, own, log_mass, mean, root, by_factor)

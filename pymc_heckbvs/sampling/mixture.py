@@ -124,10 +124,8 @@ def _resample(
 ) -> Floats | None:
     """Return None if the weights are poor, or their mean is far from an `expected` log marginal."""
     least = _LEAST_EFFICIENCY_OWN if expected is None else _LEAST_EFFICIENCY_BORROWED
-    drawn, needed = (
-        WeightedDraws(partial(_propose, target, rng), count + _SPARE),
-        0.75 * (count + _SPARE),
-    )
+    drawn = WeightedDraws(partial(_propose, target, rng), count + _SPARE)
+    needed = 0.75 * (count + _SPARE)
     while expected is None or abs(drawn.log_mean - expected) < _LARGEST_MASS_ERROR:
         if drawn.effective >= needed:
             return drawn.resample(count, rng)

@@ -75,10 +75,8 @@ class Anchors:
         """Improve the surrogate after chains on it drew badly weighted models."""
         self.mendings += 1
         visits, count = poor.visits, tuning.DRAWS_PER_TERM * len(self.scores.space.free)
-        draws, self.strict = (
-            visits.of_draw.ravel(),
-            self.strict or poor.efficiency < tuning.WASTEFUL_WEIGHTS,
-        )
+        draws = visits.of_draw.ravel()
+        self.strict = self.strict or poor.efficiency < tuning.WASTEFUL_WEIGHTS
         self.typical = float(np.quantile(visits.scores[draws], 0.05))
         drawn = visits.models[draws[np.linspace(0, len(draws) - 1, count).astype(int)]]
         distances = np.min([(drawn ^ part.anchors).sum(axis=1) for part in self.parts], axis=0)

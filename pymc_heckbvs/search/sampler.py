@@ -101,10 +101,8 @@ class Sampler:
         """Summarise the draws so far without scoring anything new; None if they are too few."""
         if self.sweeps < tuning.FEWEST_SWEEPS:
             return None
-        draws, estimate = (
-            self._chains.kept_draws(),
-            self._weighing.estimate if self._weighing else None,
-        )
+        draws = self._chains.kept_draws()
+        estimate = self._weighing.estimate if self._weighing else None
         if estimate is None or estimate.visits.of_draw.shape != draws.scores.shape:
             visits = Visits.of(draws)
             known = np.array([self.scores.has(model) for model in visits.models], dtype=float)

@@ -163,9 +163,8 @@ class History:
     @property
     def certain_terms(self) -> tuple[str, ...]:
         models = self._survivors()
-        return tuple(
-            name for _, name in compress(self.terms, models.all(axis=0) & (len(models) > 0))
-        )
+        is_certain = models.all(axis=0) & (len(models) > 0)
+        return tuple(name for _, name in compress(self.terms, is_certain))
 
     def _survivors(self) -> Mask:
         if not self.plan.confidence_set:
@@ -183,9 +182,7 @@ class History:
     @property
     def warnings(self) -> tuple[str, ...]:
         short = [look.n_rows for look in self.looks if not look.converged]
-        text = (
-            f"The search fell short at {len(short):,} of {len(self.looks):,} looks, the last with"
-        )
-        return (
-            (f"{text} {short[-1]:,} rows. See looks, mcse and result.warnings.",) if short else ()
-        )
+        if not short:
+            return ()
+        text = f"The search fell short at {len(short):,} of {len(self.looks):,} looks, the last"
+        return (f"{text} with {short[-1]:,} rows. See looks, mcse and result.warnings.",)

@@ -23,10 +23,7 @@ from pymc_heckbvs.storage import container, tables
 from pymc_heckbvs.support.atomic import PathLike
 
 KIND = "pymc_heckbvs result"
-_PATH = {
-    "points": ("step", "parameter"),
-    "models": ("step", "term"),
-}  # the LASSO's other dimensions
+_PATH = {"points": ("step", "parameter"), "models": ("step", "term")}  # the LASSO's dimensions
 _PRIORS = [field.name for field in dataclasses.fields(Priors)]
 
 
@@ -63,10 +60,8 @@ def save(search: Search, path: PathLike) -> None:
 
 
 def rebuild(tree: xr.DataTree) -> Search:
-    (about, reading), table = (
-        container.description_of(tree),
-        tables.decode(tree["data"].to_dataset()),
-    )
+    about, reading = container.description_of(tree)
+    table = tables.decode(tree["data"].to_dataset())
     about = {"missing": "raise", "auxiliary": [], "family": "normal"} | about  # for versions 1, 2
     design = build_design(
         about["outcome"],
@@ -78,12 +73,8 @@ def rebuild(tree: xr.DataTree) -> Search:
         screen=False,
         family=FAMILIES[about["family"]],
     )
-    priors = Priors(
-        **{
-            field: names.resolve(field, field, names.from_record(about["priors"][field]))
-            for field in _PRIORS
-        }
-    )
+    recorded = {field: names.from_record(about["priors"][field]) for field in _PRIORS}
+    priors = Priors(**{field: names.resolve(field, field, one) for field, one in recorded.items()})
     engine = engine_for(design, priors, map(tuple, about["forced"]), about["max_terms"])
     lengths = {group.sizes["term"] for group in tree.subtree if "term" in group.sizes}
     if not is_same_list(design.keys, about["terms"]) or lengths != {len(design.keys)}:
@@ -98,29 +89,24 @@ def rebuild(tree: xr.DataTree) -> Search:
 
 def _groups(posterior: ModelPosterior) -> dict[str, xr.Dataset]:
     findings = posterior.findings
-    groups = {
-        "search": xr.Dataset(
-            {
-                "pip": ("term", findings.pip),
-                "mcse": ("term", findings.mcse),
-                "rhat": ("term", findings.rhat),
-                "prior": ("term", posterior.prior_inclusion),
-                "models": (("model", "term"), findings.models),
-                "probability": ("model", findings.probabilities),
-                "log_marginal": ("model", posterior.log_marginals),
-                "failed_models": (("failed_model", "term"), posterior.failed_models),
-            }
-        )
+    search = {
+        "pip": ("term", findings.pip),
+        "mcse": ("term", findings.mcse),
+        "rhat": ("term", findings.rhat),
+        "prior": ("term", posterior.prior_inclusion),
+        "models": (("model", "term"), findings.models),
+        "probability": ("model", findings.probabilities),
+        "log_marginal": ("model", posterior.log_marginals),
+        "failed_models": (("failed_model", "term"), posterior.failed_models),
     }
-    if findings.trace is not None:
-        groups["chains"] = xr.Dataset(
-            {
-                "models": (("chain", "draw", "term"), findings.trace.models),
-                "lp": (("chain", "draw"), findings.trace.scores),
-                "weight": (("chain", "draw"), findings.trace.weights),
-            }
-        )
-    return groups
+    if findings.trace is None:
+        return {"search": xr.Dataset(search)}
+    chains = {
+        "models": (("chain", "draw", "term"), findings.trace.models),
+        "lp": (("chain", "draw"), findings.trace.scores),
+        "weight": (("chain", "draw"), findings.trace.weights),
+    }
+    return {"search": xr.Dataset(search), "chains": xr.Dataset(chains)}
 
 
 def _posterior(tree: xr.DataTree, diagnostics: Diagnostics) -> ModelPosterior:
@@ -128,11 +114,9 @@ def _posterior(tree: xr.DataTree, diagnostics: Diagnostics) -> ModelPosterior:
         return [np.array(tree[group][name], order="C") for name in variables]
 
     trace = Trace(*arrays("chains", "models", "lp", "weight")) if "chains" in tree else None
-    pip, mcse, rhat, models, probabilities = arrays(
+    pip, mcse, rhat, models, shares = arrays(
         "search", "pip", "mcse", "rhat", "models", "probability"
     )
-    findings = Findings(
-        pip, mcse, rhat, models, probabilities, trace, diagnostics.weight_efficiency
-    )
+    findings = Findings(pip, mcse, rhat, models, shares, trace, diagnostics.weight_efficiency)
     log_marginals, prior, failed = arrays("search", "log_marginal", "prior", "failed_models")
     return ModelPosterior(findings, log_marginals, prior, failed, diagnostics)

@@ -38,10 +38,8 @@ def save(history: History, path: PathLike) -> None:
 
 
 def rebuild(tree: xr.DataTree) -> History:
-    (about, reading), table = (
-        container.description_of(tree),
-        tables.decode(tree["data"].to_dataset()),
-    )
+    about, reading = container.description_of(tree)
+    table = tables.decode(tree["data"].to_dataset())
     terms, real = about.pop("terms"), as_real_values(about.pop("real", ()))
     about |= {name: names.from_record(about[name]) for name in _PRIORS}
     plan = dataclasses.replace(Plan.of(**about), real=real, reading=reading)

@@ -54,10 +54,8 @@ def _settle(
     g, now, slopes = regression.prior.dispersion[column], work.precision[column], work.spare[-1]
     square, trace = tridiagonalise(slopes, work.root, term, work.spare)
     middle = math.log((DEGREES + width) / (DEGREES * g + square * degrees / squares + trace))
-    step, reduced = (
-        math.sqrt(2.0 / (DEGREES + width)),
-        (work.spare, width, square / squares, degrees),
-    )
+    step = math.sqrt(2.0 / (DEGREES + width))
+    reduced = (work.spare, width, square / squares, degrees)
     log_integral, mode = _over_log_precision(middle, step, g, reduced, now)
     at_mode, rise = _change(reduced, now, math.exp(mode))
     add_ridge(slopes, work.root, size, term, math.exp(mode) - now, work.spare[0])

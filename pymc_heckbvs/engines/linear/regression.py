@@ -33,10 +33,8 @@ def _from_fit(regression: Regression, size: int, unexplained: float, spread: flo
 
 @kernel
 def log_bayes_factor_at(regression: Regression, work: Work, size: int, spread: float) -> float:
-    total, is_shared = (
-        regression.sums[0, -1, -1],
-        count_shared(regression.prior, work, size) == size,
-    )
+    total = regression.sums[0, -1, -1]
+    is_shared = count_shared(regression.prior, work, size) == size
     if not is_shared and is_singular(regression.prior, work.columns, size, work.root):
         return -math.inf  # which a random effect's own precision would hide
     if regression.shares_sums and is_shared:

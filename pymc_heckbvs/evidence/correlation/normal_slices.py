@@ -57,11 +57,9 @@ class Slice(NamedTuple):
         )
         own, centre = problem.prior.columns_of(model), np.zeros(problem.places.z)
         centre[own] = point[:-1]
-        centre, gradient, curvature = (
-            centre[expanded],
-            gradient[:-1],
-            symmetric(curvature)[:-1, :-1],
-        )
+        centre = centre[expanded]
+        gradient = gradient[:-1]
+        curvature = symmetric(curvature)[:-1, :-1]
         pull, covariance = np.einsum("ij,j->i", curvature, centre), symmetric(covariance)[:-1, :-1]
         constant = value - (gradient + pull / 2) @ centre
         return cls(node, own, covariance, skewness.ravel(), constant, gradient + pull, curvature)

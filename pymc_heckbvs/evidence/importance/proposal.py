@@ -39,10 +39,8 @@ class Proposal(NamedTuple):
         order = np.argsort(strength, kind="stable")
         mean, root = self.mean[order], np.linalg.cholesky(self.scale[np.ix_(order, order)])
         spread = np.sqrt(self.degrees / rng.chisquare(self.degrees, count))
-        whitened, weak = (
-            spread * rng.standard_normal((size, count)),
-            (strength < tuning.NOTCHED).sum(),
-        )
+        whitened = spread * rng.standard_normal((size, count))
+        weak = (strength < tuning.NOTCHED).sum()
         log_density = _notch(mean[:weak], sd[order], root, spread, whitened, rng)
         points = np.empty_like(whitened)
         points[order] = mean[:, None] + root @ whitened

@@ -72,10 +72,8 @@ def matched_node(problem: Problem, fit: Fit, tolerance: float) -> Node:
     if math.isnan(node.log_density):
         move(places, fit.point, start, 0.0, start)
         fit.point[-1] = easy = min(max(z, -tuning.EASY_Z), tuning.EASY_Z)
-        node, steps = (
-            laplace_node(problem, fit, tolerance),
-            math.ceil(2 * abs(z - easy)),
-        )
+        node = laplace_node(problem, fit, tolerance)
+        steps = math.ceil(2 * abs(z - easy))
         for left in range(steps, -1, -1):
             start_near(fit, node, z - (z - easy) * left / max(steps, 1))
             node = _propagate(problem, fit, (20.0 if left else 1.0) * tolerance, tuning.DAMPED_RATE)
