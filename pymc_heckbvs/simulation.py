@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from pymc_heckbvs.families import FAMILIES
 from pymc_heckbvs.support.arrays import Floats, Seed
 from pymc_heckbvs.support.errors import InputError, require_between, require_choice, require_count
 
@@ -60,7 +61,7 @@ def simulate(
     require_between("rho", rho, -1, 1)
     require_between("sigma", sigma)
     require_between("nu", nu)
-    require_choice("family", family, ("normal", "t", "probit"))
+    require_choice("family", family, FAMILIES)
     usual_beta, usual_alpha = _EFFECTS[str(scenario)]
     outcome = _padded(usual_beta if beta is None else beta, p)
     selection = _padded(usual_alpha if alpha is None else alpha, p)
@@ -70,13 +71,14 @@ def simulate(
     for j in range(1, p):
         x[j] = 0.5 * x[j - 1] + math.sqrt(0.75) * x[j]
     selection_error, independent = rng.standard_normal((2, n))
-    outcome_error = sigma * (rho * selection_error + math.sqrt(1 - rho**2) * independent)
+    normal = np.array(
+        [selection_error, rho * selection_error + math.sqrt(1 - rho**2) * independent]
+    )
     spread = np.where(rng.random(n) < 0.1, math.sqrt(10), 1.0) if str(scenario) == "2" else 1.0
-    if family == "t":
-        spread = spread * np.sqrt(nu / rng.chisquare(nu, n))
+    selection_error, outcome_error = FAMILIES[family].from_normal(normal, {"nu": nu}, rng)
     selected = 1.5 + selection @ x + spread * selection_error > 0
-    y = 0.5 + outcome @ x + spread * outcome_error
-    y = np.where(selected, y > 0 if family == "probit" else y, np.nan)
+    y = 0.5 + outcome @ x + spread * (sigma * outcome_error)
+    y = np.where(selected, FAMILIES[family].observed(y), np.nan)
 
     shown = {f"x{j + 1}": j for j in range(p) if (str(scenario), j) != ("3", 2)}
     frame = pd.DataFrame(

@@ -5,7 +5,7 @@ import hashlib
 import secrets
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
@@ -81,6 +81,12 @@ class Family(ABC):
         self, index: Floats, rho: Floats, shapes: Floats, selected: bool, rng: np.random.Generator
     ) -> Floats:
         """Draw standardised outcome errors, given whether rows with these indices are selected."""
+
+    def from_normal(
+        self, errors: Floats, shapes: Mapping[str, float], rng: np.random.Generator
+    ) -> Floats:
+        """Turn normal errors, selection's over the outcome's, into this family's."""
+        raise InputError(f"family={self.name!r} cannot be simulated.")
 
     def distribution(self, name: str, *parameters: Graph, **options: Any) -> Graph:
         """Add the outcome to a PyMC model, given mu, the index, any σ, ρ and the shapes."""

@@ -69,6 +69,8 @@ def test_it_has_a_whole_report_and_can_be_saved(result, tmp_path):
 
 
 def test_what_it_does_not_define_is_refused(result):
+    with pytest.raises(hb.InputError, match="cannot be simulated"):
+        hb.simulate(family="contaminated")
     with pytest.raises(hb.InputError, match="'contaminated' has no PyMC distribution"):
         result[0].best_model.to_pymc()
     with pytest.raises(hb.InputError, match=r"two_step\(\) needs family='normal'"):

@@ -1,5 +1,6 @@
 """Heckman's (1979) bivariate normal errors."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,11 @@ class Normal(Family):
         side, log_uniform = 1.0 if selected else -1.0, -rng.standard_exponential(index.shape)
         selection_error = -side * special.ndtri_exp(log_uniform + special.log_ndtr(side * index))
         return rho * selection_error + np.sqrt(1 - rho**2) * rng.standard_normal(index.shape)
+
+    def from_normal(
+        self, errors: Floats, shapes: Mapping[str, float], rng: np.random.Generator
+    ) -> Floats:
+        return errors
 
     def distribution(self, name: str, *parameters: Graph, **options: Any) -> Graph:
         from pymc_heckbvs.families.distributions import Heckman

@@ -1,5 +1,6 @@
 """A binary outcome under selection (Van de Ven and Van Praag 1981)."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,11 @@ class Probit(Family):
         self, index: Floats, rho: Floats, shapes: Floats, selected: bool, rng: np.random.Generator
     ) -> Floats:
         return NORMAL.draw_errors(index, rho, shapes, selected, rng)
+
+    def from_normal(
+        self, errors: Floats, shapes: Mapping[str, float], rng: np.random.Generator
+    ) -> Floats:
+        return errors
 
     def distribution(self, name: str, *parameters: Graph, **options: Any) -> Graph:
         from pymc_heckbvs.families.distributions import HeckmanProbit

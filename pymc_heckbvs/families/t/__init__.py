@@ -1,5 +1,6 @@
 """Bivariate t errors (Marchenko and Genton 2012)."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,11 @@ class StudentT(Family):
         spread = np.sqrt((nu + selection_error**2) / (nu + 1))
         independent = spread * rng.standard_t(nu + 1, index.shape)
         return rho * selection_error + np.sqrt(1 - rho**2) * independent
+
+    def from_normal(
+        self, errors: Floats, shapes: Mapping[str, float], rng: np.random.Generator
+    ) -> Floats:
+        return errors * np.sqrt(shapes["nu"] / rng.chisquare(shapes["nu"], errors.shape[1]))
 
     def distribution(self, name: str, *parameters: Graph, **options: Any) -> Graph:
         from pymc_heckbvs.families.distributions import HeckmanT
