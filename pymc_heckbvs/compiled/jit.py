@@ -5,6 +5,7 @@ They use Numba options and classes that are not public, so pyproject.toml bounds
 
 import contextlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 import numba
@@ -86,6 +87,11 @@ def entry_point[F: Callable[..., Any]](function: F) -> F:
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
         dispatcher._cache = PackageCache(function)
     return cast(F, dispatcher)
+
+
+def bound(function: Any, *arguments: Any) -> Callable[[], Any]:
+    """Fix an `entry_point`'s arguments. Finding their types can take longer than a call."""
+    return partial(function.compile(tuple(map(numba.typeof, arguments))), *arguments)
 
 
 def implements(stub: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:

@@ -13,7 +13,8 @@ from pymc_heckbvs.support.arrays import Floats, Indices
 
 
 def symmetric(lower: Floats) -> Floats:
-    return np.tril(lower) + np.tril(lower, -1).T
+    order = np.arange(len(lower))
+    return np.where(order[:, None] >= order, lower, lower.T)
 
 
 @inlined

@@ -50,7 +50,10 @@ def guide(
     if len(found()) < 3:
         raise ScoringError("The posterior could not be approximated, so it cannot be sampled.")
     for _ in range(_MAX_HALVINGS):
-        for z in sorted(set(_coarse_places([knot.node for knot in found()])) - knots.keys()):
+        coarse = set(_coarse_places([knot.node for knot in found()])) - knots.keys()
+        if not coarse:
+            break
+        for z in sorted(coarse):
             add(z)
     for z in exactly_at:
         add(z, with_care=True)

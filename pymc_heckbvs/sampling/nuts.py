@@ -19,6 +19,7 @@ from arviz_stats.base import array_stats
 from nutpie.compiled_pyfunc import from_pyfunc
 from scipy.special import softmax
 
+from pymc_heckbvs.compiled.jit import bound
 from pymc_heckbvs.evidence.importance.weighted import systematic
 from pymc_heckbvs.posterior.column_prior import MOM, vanishes
 from pymc_heckbvs.posterior.density import density_of
@@ -154,11 +155,11 @@ class Sampler:
 
     def _gradient_function(self) -> Callable[[Floats], tuple[float, Floats]]:
         position, out = np.zeros((1, self.size)), np.zeros((1, 1 + 2 * self.size))
-        gradient = out[0, 1 : 1 + self.size]
+        gradient, fill = out[0, 1 : 1 + self.size], bound(evaluate, self.softened, position, out)
 
         def value_and_gradient(x: Floats) -> tuple[float, Floats]:
             position[0] = x
-            evaluate(self.softened, position, out)
+            fill()
             return out[0, 0], gradient
 
         return value_and_gradient
@@ -169,7 +170,7 @@ class Sampler:
         return scale * np.random.default_rng(seed).standard_normal(self.size)
 
     def _nuts(self, length: int, seed: int) -> xr.DataTree:
-        self._gradient_function()(np.zeros(self.size))  # compile here, where Ctrl-C can stop it
+        self._gradient_function()  # compile here, where Ctrl-C can stop it
         model = from_pyfunc(
             self.size,
             self._gradient_function,

@@ -16,17 +16,17 @@ class WeightedDraws:
     """A weight of NaN counts as zero."""
 
     def __init__(self, propose: Propose, count: int) -> None:
-        self.propose = propose
-        self.points, self.log_weights = propose(count)
-        self._weigh()
+        self.propose, self._batches, self.log_weights = propose, list[Floats](), np.empty(0)
+        self.extend(count)
+
+    @property
+    def points(self) -> Floats:
+        return np.vstack(self._batches)
 
     def extend(self, count: int) -> None:
         points, log_weights = self.propose(count)
-        self.points = np.vstack([self.points, points])
+        self._batches.append(points)
         self.log_weights = np.append(self.log_weights, log_weights)
-        self._weigh()
-
-    def _weigh(self) -> None:
         log_weights = np.fmax(self.log_weights, -np.inf)
         top, self.count = log_weights.max(), len(log_weights)
         weights = np.exp(log_weights - top) if top > -np.inf else np.eye(1, self.count)[0]
