@@ -21,6 +21,14 @@ class _ForLinkingOnly(JITCodeLibrary):
     Only an entry point's copy is ever run, so that work is left to the entry point.
     """
 
+    def _optimize_functions(self, module: Any) -> None:
+        """Numba also sets up its passes for each mere declaration, which takes seconds in all."""
+        module.data_layout = self._codegen._data_layout
+        for function in module.functions:
+            if not function.is_declaration:
+                passes, builder = self._codegen._function_pass_manager()
+                passes.run(function, builder)
+
     def _optimize_final_module(self) -> None:
         pass
 
