@@ -4,6 +4,7 @@ They use Numba options and classes that are not public, so pyproject.toml bounds
 """
 
 import contextlib
+import gc
 from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
@@ -44,6 +45,17 @@ class _InternalCompiler(Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         self.state.library = _ForLinkingOnly(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)
+
+
+class _EntryCompiler(Compiler):
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        """Numba's objects live long, so frequent searches for garbage only cost time."""
+        thresholds = gc.get_threshold()
+        gc.set_threshold(max(thresholds[0], 200_000), *thresholds[1:])
+        try:
+            return super().compile_extra(function)
+        finally:
+            gc.set_threshold(*thresholds)
 
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "fastmath": {"contract"}}
@@ -91,7 +103,7 @@ def either[F: Callable[..., Any]](function: F) -> F:
 
 def entry_point[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    dispatcher: Any = _compile(function, nogil=True, **_OPTIONS)
+    dispatcher: Any = _compile(function, nogil=True, pipeline_class=_EntryCompiler, **_OPTIONS)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in each process
         dispatcher._cache = PackageCache(function)
     return cast(F, dispatcher)
